@@ -15,13 +15,13 @@ def append_files(
     tip: str | None,
     files: Iterable[tuple[str, bytes]],
     message: str,
-) -> None:
-    """Commit on `tip`. This fails, and changes nothing, if the ref has moved past it."""
+) -> str:
+    """Commit on `tip`, and return the new one. If the ref has moved past it, this fails."""
     records = (
         os.fsencode(f'M 100644 inline "{path.translate(_ESCAPES)}"\n') + _data(content)
         for path, content in files
     )
-    _import(repository, ref, tip, records, message)
+    return _import(repository, ref, tip, records, message)
 
 
 def append_notes(
@@ -33,11 +33,16 @@ def append_notes(
 
 def _import(
     repository: Repository, ref: str, tip: str | None, records: Iterable[bytes], message: str
-) -> None:
-    header = f"commit {ref}\ncommitter git saddler <saddler@localhost> {int(time.time())} +0000\n"
-    parent = f"from {tip}\n" if tip else ""
-    stream = [header.encode(), _data(f"{message}\n".encode()), parent.encode(), *records, b"done\n"]
-    repository.git("fast-import", "--quiet", "--done", stdin=b"".join(stream))
+) -> str:
+    committer = f"committer git saddler <saddler@localhost> {int(time.time())} +0000\n"
+    stream = [
+        f"commit {ref}\nmark :1\n{committer}".encode(),
+        _data(f"{message}\n".encode()),
+        f"from {tip}\n".encode() if tip else b"",
+        *records,
+        b"\nget-mark :1\ndone\n",
+    ]
+    return repository.git("fast-import", "--quiet", "--done", stdin=b"".join(stream))
 
 
 def _data(content: bytes) -> bytes:

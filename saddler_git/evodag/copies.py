@@ -22,14 +22,13 @@ def add_traces(
 
     Each clone packs and drops traces on its own, so they share files and never history.
     """
-    tip = repository.refs(ref).get(ref)
+    tip = repository.tip(ref)
     held = set(map(_trace, repository.entries(tip))) if tip else set()
     new = {p: entry.id for p, entry in repository.entries(source).items() if _trace(p) not in held}
     waiting = iter(new)
     while paths := list(islice(waiting, _FILES_AT_ONCE)):
         contents = map(mask, repository.blobs([new[path] for path in paths]))
-        append_files(repository, ref, tip, zip(paths, contents, strict=True), "Add traces")
-        tip = repository.refs(ref)[ref]
+        tip = append_files(repository, ref, tip, zip(paths, contents, strict=True), "Add traces")
     return len(set(map(_trace, new)))
 
 

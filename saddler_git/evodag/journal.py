@@ -134,7 +134,7 @@ class Journal:
 
     def flush(self) -> None:
         """Bring the ref up to the file."""
-        tip, chunks = self.repository.refs(self.ref).get(self.ref), self._chunks()
+        tip, chunks = self.repository.tip(self.ref), self._chunks()
         if tip and not chunks:  # a concurrent `git gc --prune=now` took its objects
             self.repository.move({self.ref: (tip, None)}, "rebuild the journal")
             tip = None

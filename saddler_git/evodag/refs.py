@@ -104,7 +104,7 @@ class Refs:
         }
         if not late:
             return
-        tip, notes = self._repository.refs(NOTES).get(NOTES), {}
+        tip, notes = self._repository.tip(NOTES), {}
         for number, dev in late.items():
             commit, label = history.candidates[number].commit, f"Saddler-Dev: {self._run} "
             old = self._repository.git.maybe("notes", "--ref", NOTES, "show", commit) or ""

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -21,9 +21,14 @@ class Entry(NamedTuple):
 
 
 class Repository:
+    """Trees are named by id, never by a ref, so that what was read of one can be remembered."""
+
     def __init__(self, root: Path, git_dir: Path, common: Path) -> None:
         self.root, self.git_dir, self.common = root, git_dir, common
         self.git = Git(root, {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root)})
+        # A listing and an index grow with the repository, and a diff only with the patch.
+        self.entries, self._index_of = lru_cache(8)(self._entries), lru_cache(8)(self._read_tree)
+        self.changed = lru_cache(256)(self._changed)
 
     @classmethod
     def open(cls, path: Path, env: Mapping[str, str] | None = None) -> "Repository":
@@ -58,14 +63,14 @@ class Repository:
     def tree_of(self, commit: str) -> str:
         return self.git("rev-parse", f"{commit}^{{tree}}")
 
-    def entries(self, tree: str) -> dict[str, Entry]:
+    def _entries(self, tree: str) -> Mapping[str, Entry]:
         rows = (row.partition("\t") for row in fields(self.git.raw("ls-tree", "-r", "-z", tree)))
         return {path: Entry(*info.split()[::2]) for info, _, path in rows}
 
     def paths(self, tree: str) -> list[str]:
         return list(self.entries(tree))
 
-    def changed(self, old: str, new: str) -> dict[str, tuple[Entry, Entry]]:
+    def _changed(self, old: str, new: str) -> Mapping[str, tuple[Entry, Entry]]:
         rows = fields(self.git.raw("diff-tree", "-r", "-z", "--no-renames", old, new))
         infos = (info.removeprefix(":").split() for info in rows[::2])
         return {
@@ -111,12 +116,21 @@ class Repository:
     @contextmanager
     def index(self, tree: str, work_tree: Path | None = None) -> Iterator[Git]:
         """`git` on a private index that holds `tree`."""
-        with TemporaryDirectory(prefix="saddler-index-") as scratch:
-            folder = work_tree or self.root
-            private = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_WORK_TREE": str(folder)}
-            git = Git(folder, self.git.env | private)
-            git("read-tree", tree)
+        with self._private_index(work_tree or self.root) as (git, file):
+            file.write_bytes(self._index_of(tree))
             yield git
+
+    def _read_tree(self, tree: str) -> bytes:
+        with self._private_index(self.root) as (git, file):
+            git("read-tree", tree)
+            return file.read_bytes()
+
+    @contextmanager
+    def _private_index(self, work_tree: Path) -> Iterator[tuple[Git, Path]]:
+        with TemporaryDirectory(prefix="saddler-index-") as scratch:
+            file = Path(scratch, "index")
+            private = {"GIT_INDEX_FILE": str(file), "GIT_WORK_TREE": str(work_tree)}
+            yield Git(work_tree, self.git.env | private), file
 
     def amended(self, tree: str, entries: Mapping[str, Entry]) -> str:
         """`tree` with these entries set, or removed where they are `ABSENT`."""
@@ -156,6 +170,9 @@ class Repository:
     def refs(self, *patterns: str) -> dict[str, str]:
         rows = self.git("for-each-ref", "--format=%(refname) %(objectname)", *patterns)
         return {ref: target for ref, _, target in (row.partition(" ") for row in rows.splitlines())}
+
+    def tip(self, ref: str) -> str | None:
+        return self.refs(ref).get(ref)
 
     def move(self, moves: Mapping[str, tuple[str | None, str | None]], why: str) -> None:
         """Take refs from the old ids given to new ones, all or none. None is absent."""

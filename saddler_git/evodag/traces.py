@@ -68,12 +68,12 @@ class TraceStore:
     def inherit(self, other: "TraceStore") -> None:
         if other.spool.is_dir():
             shutil.copytree(other.spool, self.spool, dirs_exist_ok=True)
-        if tip := self._repository.refs(other.ref).get(other.ref):
+        if tip := self._repository.tip(other.ref):
             self._repository.git("update-ref", self.ref, tip)
 
     def drop(self) -> bool:
         """False if there was nothing to drop."""
-        had = bool(self._repository.refs(self.ref)) or any(self.spool.glob("*"))
+        had = bool(self._repository.tip(self.ref)) or any(self.spool.glob("*"))
         self._repository.git("update-ref", "-d", self.ref)
         shutil.rmtree(self.spool, ignore_errors=True)
         return had
@@ -89,7 +89,7 @@ class TraceStore:
                     files.append((f"{_place(folder.name)}/{name}", path.read_bytes()))
                     size += len(files[-1][1])
         if files:
-            tip = self._repository.refs(self.ref).get(self.ref)
+            tip = self._repository.tip(self.ref)
             append_files(self._repository, self.ref, tip, files, "Add traces")
         for folder in taken:
             # Renamed first, so that a kill cannot leave half a trace to hide the packed one.

@@ -37,7 +37,8 @@ class Workspace:
                 asked = "check-ignore", "--no-index", "-z", "--stdin"
                 ignored = git.raw(*asked, stdin=joined(f"./{path}" for path in new), ok=(0, 1))
                 edited -= {path.removeprefix("./") for path in fields(ignored)}
-            git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(gone))
+            if gone:
+                git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(gone))
             git("update-index", "--add", "--replace", "-z", "--stdin", stdin=joined(edited))
             return git("write-tree", "--missing-ok")
 

@@ -25,7 +25,7 @@ def push(
     if not journal.held:
         with held(journal):
             pass  # a run that was killed has steps that git does not hold yet
-    if not (tip := repository.refs(journal.ref).get(journal.ref)):
+    if not (tip := repository.tip(journal.ref)):
         raise Unfinished(f"{journal.name} has only just begun.", "Push it after its first round.")
     sending = _Sending(remote, Copy(journal.name, journal_at(repository, tip)), name)
     moves = sending.plan(tip)
@@ -67,7 +67,7 @@ class _Sending:
     def send(self, moves: dict[str, Move], traces: str | None) -> Transfer:
         ref, added = f"{self._refs.hidden}/traces", 0
         with self._remote.fetched(*([ref] if traces and ref in self.there else [])) as fetched:
-            if traces and (ours := self._repository.refs(traces).get(traces)):
+            if traces and (ours := self._repository.tip(traces)):
                 mask = known_secrets(self._repository).mask_bytes
                 if added := add_traces(self._repository, ours, f"{STAGE}/{ref}", mask):
                     new = self._repository.resolve(f"{STAGE}/{ref}")

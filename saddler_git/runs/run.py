@@ -62,9 +62,12 @@ class Run:
     def end_round(self, minutes: float = 0.0) -> None:
         concluded, self._concluded = tuple(self._concluded), []
         self.ledger.write(Round(concluded, minutes))
-        visible = any(isinstance(each, Candidate | Chosen | Scored) for each in concluded)
-        if visible or self._unpublished >= _EVENTS_PER_COMMIT:
+        if self._unpublished >= _EVENTS_PER_COMMIT:
             self.publish()
+        elif any(isinstance(each, Candidate | Chosen | Scored) for each in concluded):
+            # The newest traces are the next to be read, which is free until they are packed.
+            self.refs.sync(self.history)
+            self.ledger.journal.flush()
 
     def publish(self) -> None:
         """Bring git up to the write-ahead file. Nothing is lost if this is cut short."""
