@@ -7,26 +7,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from saddler_git.adapters.adapter import Adapter as Adapter
     from saddler_git.adapters.adapter import Suite as Suite
     from saddler_git.config.cases import make_case as make_case
-    from saddler_git.config.project import Project as Project
+    from saddler_git.config.plugins import Project as Project
     from saddler_git.model.errors import UsageError as UsageError
     from saddler_git.model.money import Tokens as Tokens
     from saddler_git.model.money import Usage as Usage
     from saddler_git.optimizer.provider import Conversation as Conversation
-    from saddler_git.optimizer.provider import Provider as Provider
-    from saddler_git.optimizer.provider import Tool as Tool
 
 # Every command imports this module, so a name is loaded only when it is asked for.
 _HOMES = {
-    "Adapter": "adapters.adapter",
     "Conversation": "optimizer.provider",
-    "Project": "config.project",
-    "Provider": "optimizer.provider",
+    "Project": "config.plugins",
     "Suite": "adapters.adapter",
     "Tokens": "model.money",
-    "Tool": "optimizer.provider",
     "Usage": "model.money",
     "UsageError": "model.errors",
     "make_case": "config.cases",

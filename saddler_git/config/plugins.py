@@ -2,12 +2,25 @@
 
 from difflib import get_close_matches
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypeVar
 
 from saddler_git.model.errors import UsageError
 
+T = TypeVar("T")
+
 API_VERSION = 1
 DISTRIBUTION = "saddler-git"
+
+
+class Project(Protocol):
+    """What a plug-in is built from: the public part of `config.project.Project`."""
+
+    def options(self, section: Literal["optimizer", "run"], kind: type[T]) -> T:
+        """A provider's or an adapter's own keys as its struct, read as strictly as the rest."""
+
+    def locate(self, path: str) -> Path:
+        """Where to read a path that the settings name."""
 
 
 def load_plugin(group: Literal["providers", "adapters"], name: str) -> Any:

@@ -41,11 +41,16 @@ class Project:
     def document(self) -> Document:
         return Document(self.config, self.written)
 
+    @property
+    def case_paths(self) -> list[Path]:
+        """Each file or folder of cases, and each fixture folder."""
+        sources = (s for s in self.settings.cases.sources.values() if isinstance(s, str))
+        return [*map(self.locate, sources), *map(Path, sorted(self.fixtures))]
+
     @cached_property
     def scope(self) -> Scope:
-        sources = self.settings.cases.sources.values()
-        paths = {str(self.locate(s)) for s in sources if isinstance(s, str)} | self.fixtures
-        return Scope(self.settings, self.config, (n for path in paths for n in self._names(path)))
+        names = (name for path in self.case_paths for name in self._names(str(path)))
+        return Scope(self.settings, self.config, names)
 
     def options(self, section: Literal["optimizer", "run"], kind: type[T]) -> T:
         """A provider's or an adapter's own keys as its struct, read as strictly as the rest."""

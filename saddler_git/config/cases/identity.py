@@ -3,9 +3,11 @@
 import os
 import stat
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from hashlib import file_digest
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from saddler_git.config.text import MAX_DEPTH, Place
 from saddler_git.model.cases import Case
@@ -52,12 +54,14 @@ def make_case(
     must_pass: bool = False,
     extra: dict[str, object] | None = None,
     content: object = None,
-    read_folder: Callable[[Path], str] = folder_digest,
 ) -> Case:
     """`content` is whatever else decides a rollout's outcome, such as the source of a test."""
-    fixture = read_folder(Path(files)) if files else None
-    id = id or digest(canonical(input), fixture)[:12]
-    extra = extra or {}
     folder = str(Path(files).absolute()) if files else None
-    seen = digest(id, input, extra, fixture, content)
-    return Case(id, input, expected, group, folder, must_pass, extra, seen)
+    draft = Case(id or "", input, expected, group, folder, must_pass, extra or {})
+    return identified(draft, folder_digest(Path(files)) if files else None, content)
+
+
+def identified(draft: Case, fixture: str | None, content: object = None) -> Case:
+    """With its digest, and an id if it has none. `fixture` is the digest of its folder."""
+    id = draft.id or digest(canonical(draft.input), fixture)[:12]
+    return replace(draft, id=id, digest=digest(id, draft.input, draft.extra, fixture, content))

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from saddler_git.config.cases.columns import Columns, plain
-from saddler_git.config.cases.identity import folder_digest, make_case
+from saddler_git.config.cases.identity import folder_digest, identified
 from saddler_git.config.cases.rows import Row
 from saddler_git.config.text import Place, listing, quote
 from saddler_git.model.cases import Case
@@ -32,18 +32,18 @@ class CaseReader:
             raise row.place.error(cause, "Rename or remove one.")
         expected = cells.get(columns.expected) if columns.expected else None
         files = self._fixture(row, cells.get("files"))
-        return make_case(
+        draft = Case(
             self._id(row, cells),
             self._input(row, cells, has_files=files is not None),
             None if _is_blank(expected) else expected,
             group=_text(cells.get(columns.group)) or None if columns.group else None,
-            files=files,
+            files=str(files.absolute()) if files else None,
             must_pass=_flag(cells.get("must_pass"), row.place),
             extra={c.strip(): cell for c, cell in row.cells.items() if plain(c) in columns.extra},
-            read_folder=self._read_folder,
         )
+        return identified(draft, self._read_folder(files) if files else None)
 
-    def _id(self, row: Row, cells: dict[str, object]) -> str | None:
+    def _id(self, row: Row, cells: dict[str, object]) -> str:
         id = _text(cells.get(self._columns.id)) if self._columns.id else ""
         id = id or _text(row.name)
         if len(id) > MAX_ID_LENGTH or not id.isprintable():
@@ -54,7 +54,7 @@ class CaseReader:
                 f"no id and no input among the columns {listing(row.cells) or '(none)'}",
                 "Name the input column with `cases: {source: ..., fields: {input: NAME}}`.",
             )
-        return id or None
+        return id
 
     def _input(self, row: Row, cells: dict[str, object], has_files: bool) -> object:
         column = self._columns.input
