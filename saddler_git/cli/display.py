@@ -59,7 +59,7 @@ class Display(Progress):
             case Rollout() | Session():
                 self._done = min(self._done + 1, self._steps)
             case Discarded():
-                self._note(f"Set aside: {event.why}")
+                self._note(f"Set aside: {event.reason}")
             case Round():
                 for conclusion in event.conclusions:
                     self._concluded(conclusion)

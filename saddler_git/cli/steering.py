@@ -12,8 +12,9 @@ from saddler_git.model.candidates import Candidate
 from saddler_git.model.history import History
 from saddler_git.model.money import Budget
 from saddler_git.runs import views
+from saddler_git.runs.rollback import rollback
 from saddler_git.runs.site import Site
-from saddler_git.runs.steering import rollback, steering
+from saddler_git.runs.steering import steering
 
 _EXIT_CODES = {"accepted": 0, "rejected": 1, "inconclusive": 3}
 

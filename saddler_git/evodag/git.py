@@ -60,7 +60,7 @@ class Git:
                 process_group=0 if options else None,
             )
         except FileNotFoundError as error:
-            raise UsageError(f"Cannot run git: {error}", "Install git 2.36 or later.") from error
+            raise UsageError(f"Cannot run git: {error}", "Install git 2.37 or later.") from error
         if done.returncode not in ok:
             cause = f"git {args[0]} failed: {os.fsdecode(done.stderr).strip()}"
             raise GitError(cause, _REMEDY if options else "")

@@ -34,9 +34,15 @@ class OptimizerFailed(Unfinished):
     """It keeps failing, which is one of the ways in which a run stops."""
 
 
-class OutOfBudget(Exception):
-    """The next step does not fit under `limit`, a field of `Budget`."""
+class OutOfBudget(Unfinished):
+    """The next step does not fit under `limit`, a field of `Budget`.
+
+    A search or a gate catches it and concludes from what it has. Other work is left unfinished.
+    """
 
     def __init__(self, limit: str) -> None:
-        super().__init__(limit)
+        super().__init__(
+            f"The `{limit}` limit does not cover this measurement, and a part shows nothing.",
+            f"Repeat the command with a higher `--{limit}`. What was paid for is kept.",
+        )
         self.limit = limit

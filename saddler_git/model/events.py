@@ -61,7 +61,7 @@ class Discarded(Tagged, frozen=True):
     """Steps of the open round came to nothing: a patch was refused, or the set-up was broken."""
 
     keys: tuple[str, ...]
-    why: str
+    reason: str
 
 
 class Round(Tagged, frozen=True):
@@ -81,9 +81,9 @@ class Tested(Tagged, frozen=True, kw_only=True):
     """A look at the sealed split. `result` is what `test` reprints; `eval` leaves none."""
 
     tree: str
-    split: str
+    cases: str
     """A digest of the test cases."""
-    variant: str = ""
+    settings: str = ""
     """A digest of the settings it was measured under."""
     result: dict[str, object] | None = None
 

@@ -185,7 +185,7 @@ def discard(step: Rollout | Session, event: Discarded) -> Rollout | Session:
     if step.key not in event.keys:
         return step
     if isinstance(step, Session):
-        return replace(step, patch=None, problem=event.why)
+        return replace(step, patch=None, problem=event.reason)
     return replace(step, score=None, status="outage")
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from saddler_git.evodag.merging import merge_trees
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.errors import UsageError
+from saddler_git.model.text import listed
 from saddler_git.runs.site import Site
 
 
@@ -34,7 +35,7 @@ def change_of(site: Site, base_name: str, head_name: str) -> Change:
     merged = merge_trees(repository, repository.tree_of(fork), before, after, strict=True)
     if merged.conflicts:
         raise UsageError(
-            f"`{head_name}` conflicts with `{base_name}` in {', '.join(merged.conflicts[:10])}.",
+            f"`{head_name}` conflicts with `{base_name}` in {listed(merged.conflicts)}.",
             f"It is judged as it would land. Merge `{base_name}` into it, or rebase it.",
         )
     return Change(base, head, before, merged.tree)

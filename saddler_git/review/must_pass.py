@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from saddler_git.model.errors import OutOfBudget
-from saddler_git.model.text import counted
+from saddler_git.model.text import counted, listed
 from saddler_git.review.pairing import Pairing
 from saddler_git.search.evidence.acceptance import Draw
 from saddler_git.search.evidence.rules import Ruling
@@ -32,11 +32,7 @@ def must_pass(cases: Sequence[str], pairing: Pairing, pass_score: float) -> Ruli
     except OutOfBudget as spent:
         return Ruling("inconclusive", f"The `{spent.limit}` limit left `must_pass` unchecked.")
     if failed := [case for case in cases if share(case, invalid=1) <= 0.5]:
-        return Ruling("rejected", f"Marked `must_pass`, and failing: {_listed(failed)}.")
+        return Ruling("rejected", f"Marked `must_pass`, and failing: {listed(failed)}.")
     if unscored := [case for case in cases if share(case, invalid=0) <= 0.5]:
-        return Ruling("inconclusive", f"Marked `must_pass`, and invalid: {_listed(unscored)}.")
+        return Ruling("inconclusive", f"Marked `must_pass`, and invalid: {listed(unscored)}.")
     return Ruling("accepted", f"`must_pass` holds on {counted(len(cases), 'case')}.")
-
-
-def _listed(cases: list[str]) -> str:
-    return ", ".join(cases[:10]) + (f" and {len(cases) - 10:,} more" if cases[10:] else "")

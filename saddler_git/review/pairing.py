@@ -6,6 +6,7 @@ from saddler_git.model.cases import SPLITS
 from saddler_git.model.dice import Dice
 from saddler_git.model.steps import Rollout, Trial
 from saddler_git.runs.bench import Bench
+from saddler_git.runs.measuring import match
 from saddler_git.search.evidence.acceptance import Draw
 
 _ONE_SIDE = "one side"
@@ -13,8 +14,7 @@ _ONE_SIDE = "one side"
 
 class Pairing:
     """A case's first pair has the same repeat in every call, so the base is paid for once for all
-    changes. Later pairs are the evidence, and belong to these two trees alone: stored ones could
-    be the very luck that prompted the change, or date from another model.
+    changes. Later pairs are the evidence, and belong to these two trees alone.
     """
 
     def __init__(self, bench: Bench, before: str, after: str) -> None:
@@ -51,15 +51,9 @@ class Pairing:
         return self._bench.run(self._trials(draws, self._trees[1:]), "must pass")
 
     def _trials(self, draws: Sequence[Draw], trees: Sequence[str]) -> list[Trial]:
-        match = self._match()
+        ours = match(self._bench.ledger, *self._trees)
         return [
-            Trial(tree, case, self._dice.repeat(*self._places[case], n, *(match if n else ())))
+            Trial(tree, case, self._dice.repeat(*self._places[case], n, *(ours if n else ())))
             for case, n in draws
             for tree in trees
         ]
-
-    def _match(self) -> list[int]:
-        """The places of the two trees among all measured here, which no later call moves."""
-        measured = (rollout.tree for rollout in self._bench.ledger.rollouts.values())
-        trees = list(dict.fromkeys([*measured, *self._trees]))
-        return sorted(map(trees.index, self._trees))

@@ -9,7 +9,7 @@ from saddler_git.config.project import Project, load_project
 from saddler_git.config.scope import Scope
 from saddler_git.evodag.repository import ABSENT
 from saddler_git.model.cases import SPLITS
-from saddler_git.model.text import counted
+from saddler_git.model.text import counted, listed
 from saddler_git.review.change import Change
 from saddler_git.runs.site import Site
 from saddler_git.runs.workshop import Workshop, overridden, project_at
@@ -38,7 +38,7 @@ def terms_for(site: Site, change: Change, jobs: int | None, allow_cases: bool) -
             notes.append(
                 f"The base has no {site.config}: settings and cases are the working tree's."
             )
-        project = overridden(project, run={"jobs": jobs} if jobs else {})
+        project = overridden(project, run={"jobs": jobs})
         shop = stack.enter_context(Workshop(repository, project, before))
         notes += [*shop.cases.notes, *_uncommitted(shop, change)]
         terms = Terms(shop, before, change.after, tuple(notes))
@@ -61,7 +61,7 @@ def _uncommitted(shop: Workshop, change: Change) -> list[str]:
     if shop.repository.git.maybe("rev-parse", "HEAD") != change.head:
         return []
     dirty = [path for path in shop.repository.dirty() if shop.project.scope.component(path)]
-    return [f"Uncommitted changes are not judged: {', '.join(dirty[:5])}."] if dirty else []
+    return [f"Uncommitted changes are not judged: {listed(dirty, 5)}."] if dirty else []
 
 
 def _without_case_changes(site: Site, terms: Terms) -> Terms:

@@ -10,7 +10,7 @@ from saddler_git.config.project import load_project
 from saddler_git.evodag.journal import Journal
 from saddler_git.model.cases import Split
 from saddler_git.model.dice import Dice
-from saddler_git.model.errors import OutOfBudget, Unfinished, UsageError
+from saddler_git.model.errors import UsageError
 from saddler_git.model.events import Tested
 from saddler_git.model.money import Budget, Spend
 from saddler_git.model.steps import Rollout, Trial
@@ -44,6 +44,16 @@ def open_bench(site: Site, shop: Workshop, budget: Budget, progress: Progress) -
             yield bench
 
 
+def match(ledger: Ledger, *trees: str) -> list[int]:
+    """The places of some trees among all measured here, which no later call moves.
+
+    Repeats that are drawn from it belong to these trees together. A rollout that was stored for
+    another comparison could date from another model, or be the luck that prompted the change.
+    """
+    measured = list(dict.fromkeys([*(r.tree for r in ledger.rollouts.values()), *trees]))
+    return sorted(map(measured.index, trees))
+
+
 class CaseScore(Report, frozen=True):
     id: str
     score: float | None
@@ -65,19 +75,15 @@ def evaluate(
 ) -> Evaluation:
     """Score one revision under the working tree's settings and cases, and HEAD's judge."""
     repository, commit = site.repository, site.commit(revision)
-    project = overridden(
-        load_project(repository.root, site.config), run={"jobs": jobs} if jobs else {}
-    )
+    project = overridden(load_project(repository.root, site.config), run={"jobs": jobs})
     tree, seed = repository.tree_of(commit), repository.tree_of(repository.resolve("HEAD"))
     with Workshop(repository, project, seed) as shop:
         if not (cases := shop.cases.ids[split]):
             raise UsageError(f"There is no {split} case.", "Add cases, or pick another `--split`.")
         for note in shop.cases.notes:
             progress.say(note)
-        dice, times = (
-            Dice(project.settings.search.random_seed, "eval"),
-            project.settings.run.repetitions,
-        )
+        dice = Dice(project.settings.search.random_seed, "eval")
+        times = project.settings.run.repetitions
         trials = [
             Trial(tree, case, dice.repeat(split, place, time))
             for place, case in enumerate(cases)
@@ -90,14 +96,8 @@ def evaluate(
                 f"{counted(len(cases), f'{split} case')}: {counted(unpaid, 'new rollout')}."
             )
             if split == "test":
-                bench.ledger.write(Tested(tree=tree, split=shop.digests["the test cases"]))
-            try:
-                rollouts = bench.run(trials, "eval")
-            except OutOfBudget as spent:
-                raise Unfinished(
-                    f"The `{spent.limit}` limit does not cover these {counted(unpaid, 'rollout')}.",
-                    f"Raise `--{spent.limit}`. What was paid for is kept.",
-                ) from spent
+                bench.ledger.write(Tested(tree=tree, cases=shop.digests["the test cases"]))
+            rollouts = bench.run(trials, "eval")
     per_case = [rollouts[start : start + times] for start in range(0, len(rollouts), times)]
     return Evaluation(
         commit,

@@ -15,6 +15,7 @@ from saddler_git.model.events import Conclusion, Event, Round
 from saddler_git.model.facts import Chosen, Fact, Scored
 from saddler_git.model.findings import Finding
 from saddler_git.model.history import tally
+from saddler_git.model.steps import Session
 from saddler_git.runs.ledger import Ledger
 from saddler_git.runs.site import fold
 
@@ -58,6 +59,11 @@ class Run:
     def idle(self) -> bool:
         """The open round has neither paid for nor concluded anything."""
         return not (self._concluded or self.history.open)
+
+    @property
+    def has_unmeasured_patch(self) -> bool:
+        """The open round paid for one, and would not find it again if another round came first."""
+        return any(isinstance(step, Session) and step.patch for step in self.history.open)
 
     def end_round(self, minutes: float = 0.0) -> None:
         concluded, self._concluded = tuple(self._concluded), []

@@ -22,7 +22,7 @@ from saddler_git.model.steps import Rollout, Trial
 from saddler_git.model.text import counted
 from saddler_git.model.value import Report, digest
 from saddler_git.runs.bench import Bench
-from saddler_git.runs.measuring import measurements, open_bench
+from saddler_git.runs.measuring import match, measurements, open_bench
 from saddler_git.runs.progress import Progress
 from saddler_git.runs.quoting import quote, usual_usd
 from saddler_git.runs.run import held
@@ -78,12 +78,12 @@ def sealed_test(
     history = site.history(run)
     candidate = site.candidate(history, name)
     project = load_project(site.repository.root, site.config)
-    flags = {
+    flags: dict[str, object] = {
         "env": project.settings.run.env | dict(conditions.env),
         "repetitions": conditions.repetitions,
         "jobs": conditions.jobs,
     }
-    project = overridden(project, run={key: value for key, value in flags.items() if value})
+    project = overridden(project, run=flags)
     with Workshop(site.repository, project, history.seed.tree) as shop:
         return _Sitting(site, history, candidate, shop, progress).result(conditions.budget)
 
@@ -93,14 +93,12 @@ class _Sitting:
         self, site: Site, history: History, candidate: Candidate, shop: Workshop, progress: Progress
     ) -> None:
         self._site, self._history, self._shop, self._progress = site, history, shop, progress
-        self._cases, self._repetitions = (
-            shop.cases.ids["test"],
-            shop.project.settings.run.repetitions,
-        )
+        self._cases = shop.cases.ids["test"]
+        self._repetitions = shop.project.settings.run.repetitions
         measuring = {key: value for key, value in shop.digests.items() if key.startswith("run.")}
         groups = [case.group for case in shop.cases.of("test")]
-        variant = digest(shop.seed, measuring, groups, self._repetitions)
-        self._look = Tested(tree=candidate.tree, split=shop.digests[_SPLIT], variant=variant)
+        settings = digest(shop.seed, measuring, groups, self._repetitions)
+        self._look = Tested(tree=candidate.tree, cases=shop.digests[_SPLIT], settings=settings)
         began = history.started.digests
         self._blank = SealedResult(
             run=history.name,
@@ -118,7 +116,7 @@ class _Sitting:
         for look in looks:
             if look.result and replace(look, result=None) == self._look:
                 return self._reprint(msgspec.convert(look.result, SealedResult))
-        count = len({(look.tree, look.variant) for look in (*looks, self._look)})
+        count = len({(look.tree, look.settings) for look in (*looks, self._look)})
         # Three paired passes, of which those not planned are for retries.
         rollouts = budget.rollouts or 2 * len(self._cases) * max(3, self._repetitions + 1)
         budget = replace(budget, rollouts=rollouts)
@@ -159,15 +157,17 @@ class _Sitting:
         trees = {e.tree for e in events if isinstance(e, Rollout) and e.case in cases}
         events += [look for run in runs for look in self._site.history(run).tests]
         looks = [event for event in events if isinstance(event, Tested)]
-        return [look for look in looks if look.split == self._look.split or look.tree in trees]
+        return [look for look in looks if look.cases == self._look.cases or look.tree in trees]
 
     def _measure(self, bench: Bench, looks: int) -> Comparison:
         dice = Dice(self._history.started.dice.random_seed, "test")
+        trees = self._shop.seed, self._look.tree
+        ours = match(bench.ledger, *trees)
         trials = [
-            Trial(tree, case, dice.repeat(place, time))
+            Trial(tree, case, dice.repeat(place, time, *ours))
             for time in range(self._repetitions)
             for place, case in enumerate(self._cases)
-            for tree in (self._shop.seed, self._look.tree)
+            for tree in trees
         ]
         unpaid = sum(bench.stored(trial) is None for trial in trials)
         usd = usual_usd(self._history.rollouts, self._shop.project.settings.run.price)
@@ -177,17 +177,11 @@ class _Sitting:
         )
         if looks > 1:
             self._progress.say(f"This is look {looks} at the test split.")
-        try:
-            bench.meter.require(unpaid)
-            if unpaid * (usd or 0) > (bench.meter.budget.usd or float("inf")) + 0.005:
-                raise OutOfBudget("usd")
-            bench.ledger.write(self._look)
-            rollouts = bench.run(trials, "test")
-        except OutOfBudget as spent:
-            raise Unfinished(
-                f"The `{spent.limit}` limit does not cover the test, and a part shows nothing.",
-                f"Raise `--{spent.limit}`. What was paid for is kept.",
-            ) from spent
+        bench.meter.require(unpaid)
+        if unpaid * (usd or 0) > (bench.meter.budget.usd or float("inf")) + 0.005:
+            raise OutOfBudget("usd")
+        bench.ledger.write(self._look)
+        rollouts = bench.run(trials, "test")
         return compare(rollouts[::2], rollouts[1::2], self._history.started.pass_score)
 
     def _keep(self, bench: Bench, tested: Tested) -> None:

@@ -2,8 +2,10 @@
 
 import logging
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Any
 from uuid import uuid4
 
 from msgspec.structs import asdict
@@ -26,11 +28,8 @@ from saddler_git.runs.workshop import Workshop, overridden
 log = logging.getLogger("saddler_git")
 Flags = dict[str, int | float | str]
 DEFAULT_BUDGET = Budget(iterations=10, rollouts=300)
-_SECTIONS = {
-    "search": ("preset", "random_seed"),
-    "run": ("jobs",),
-    "budget": Budget.__struct_fields__,
-}
+NO_LIMIT = "none"
+"""The value of a flag that lifts a limit."""
 _NEW = "start another run with `git saddler iterate --new`; it keeps the lessons"
 
 
@@ -63,16 +62,32 @@ def choose_journal(site: Site, wish: Wish) -> Journal:
 
 
 def flagged(project: Project, flags: Flags) -> Project:
-    sections: dict[str, dict[str, object]] = {
-        section: {key: flags[key] for key in keys if key in flags}
-        for section, keys in _SECTIONS.items()
-    }
-    return overridden(project, **sections)
+    search: dict[str, object] = {key: flags.get(key) for key in ("preset", "random_seed")}
+    return overridden(project, search=search, run={"jobs": flags.get("jobs")})
+
+
+def reminders(project: Project, flags: Flags, wish: Wish) -> Iterator[str]:
+    """Of each limit that holds although neither this call nor the settings give it."""
+    for name, written in asdict(project.settings.budget).items():
+        if name in flags and name not in wish.flags and (kept := _limit(flags[name])) != written:
+            flag = f"`--{name} {NO_LIMIT if kept is None else format(kept, '.10g')}`"
+            if written is None:
+                yield f"{flag} is kept from an earlier call. `--{name} {NO_LIMIT}` lifts it."
+            else:
+                yield (
+                    f"{flag} is kept from an earlier call, and overrides `budget.{name}`. "
+                    f"To follow the settings, add `--{name} {written:.10g}`."
+                )
+
+
+def _limit(flag: int | float | str | None) -> Any:
+    return None if flag == NO_LIMIT else flag
 
 
 def configuration(project: Project, flags: Flags) -> Configured:
     settings = project.settings
-    budget = Budget(**asdict(settings.budget))
+    limits = asdict(settings.budget).items()
+    budget = Budget(**{name: _limit(flags.get(name, written)) for name, written in limits})
     return Configured(
         budget=DEFAULT_BUDGET if budget == Budget() else budget,
         goal=settings.goal,

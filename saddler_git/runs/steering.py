@@ -1,6 +1,5 @@
-"""The user's own moves in a run: merge, revert and roll back."""
+"""`merge` and `revert`: candidates that the user asks for, measured like any other."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -9,15 +8,13 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from saddler_git.config.project import load_project
-from saddler_git.evodag.git import GitError
 from saddler_git.evodag.merging import merge_trees
 from saddler_git.model.candidates import Candidate, Verdict
 from saddler_git.model.comparison import Comparison, compare
-from saddler_git.model.errors import OutOfBudget, Refused, Unfinished, UsageError
+from saddler_git.model.errors import Refused, UsageError
 from saddler_git.model.facts import Chosen
-from saddler_git.model.history import History
 from saddler_git.model.money import Budget
-from saddler_git.model.steps import Session, Trial
+from saddler_git.model.steps import Trial
 from saddler_git.model.text import counted, listed
 from saddler_git.runs import starting
 from saddler_git.runs.lab import RunLab
@@ -29,7 +26,6 @@ from saddler_git.runs.workshop import Workshop
 from saddler_git.search.evidence.interval import interval
 from saddler_git.search.policies.ranking import score
 
-log = logging.getLogger("saddler_git")
 _MOST_SAMPLED = 100
 
 
@@ -143,13 +139,7 @@ class Steering:
             for tree in (parent.tree, child.tree)
         ]
         self.progress.say(f"{child.title}: {counted(len(trials), 'rollout')} to measure it.")
-        try:
-            rollouts = lab.run(trials, child.operation)
-        except OutOfBudget as spent:
-            raise Unfinished(
-                f"The `{spent.limit}` limit does not cover them.",
-                f"Raise `--{spent.limit}`. What was paid for is kept.",
-            ) from spent
+        rollouts = lab.run(trials, child.operation)
         dev = [rollout for rollout in rollouts[1::2] if rollout.split == "dev"]
         return replace(
             child,
@@ -176,7 +166,7 @@ def steering(
     """Measures under the run's settings, but with limits of its own."""
     with held(site.journal(name)) as run:
         history, repository = run.history, site.repository
-        if _has_waiting_patch(history):
+        if run.has_unmeasured_patch:
             raise UsageError(
                 f"{run.name} was stopped with a paid patch still to be measured.",
                 "Let `git saddler iterate` finish that first, under a higher limit if need be.",
@@ -186,34 +176,3 @@ def steering(
             starting.refuse_changes(history.started, run.name, shop)
             with closing(RunLab(run, shop, Meter(budget), progress)) as lab:
                 yield Steering(site, lab, shop, progress)
-
-
-def rollback(site: Site, run_name: str | None, name: str | None) -> tuple[History, Candidate]:
-    """Returns the run, and what was `best` before."""
-    git = site.repository.git
-    with held(site.journal(run_name)) as run:
-        history, was = run.history, run.history.best
-        if name is None and not was.parents:
-            raise UsageError(f"Best is the seed of {run.name}.", "There is nothing to roll back.")
-        target = site.candidate(history, name or str(was.parents[0]))
-        if dirty := site.repository.dirty(untracked=False):
-            raise UsageError(
-                f"A rollback would touch your checkout, which has changes in {listed(dirty)}.",
-                "Commit or stash them first.",
-            )
-        try:
-            git.as_user("checkout", "--quiet", "--no-overwrite-ignore", "--detach", target.commit)
-        except GitError as error:
-            on_a_branch = git.maybe("symbolic-ref", "HEAD")
-            if on_a_branch or site.repository.resolve("HEAD") != target.commit:
-                raise UsageError(error.cause, "Nothing was changed.") from error
-            log.warning(f"The checkout is done, but its hook failed. {error.cause}")
-        if _has_waiting_patch(history):
-            log.warning("A patch that was not measured yet is set aside with its parent.")
-        run.record(*(Chosen(role, target.number, "rollback", True) for role in ("best", "head")))
-        run.end_round()
-        return history, was
-
-
-def _has_waiting_patch(history: History) -> bool:
-    return any(isinstance(s, Session) and s.patch for s in history.open)

@@ -53,7 +53,7 @@ def test_four_wins_show_nothing_and_later_looks_are_counted(searched):
     assert "No improvement shown." in shown and "would detect a gain of about" in shown
     make_best(searched, knows(*TEST))
     assert "no longer sealed: this was look 2" in searched.saddler("test").stdout
-    assert len(paid(searched)) == 36
+    assert len(paid(searched)) == 48  # the seed's first rollouts could be of another model
     other = searched.json("test", "--env", "FORGET=1")
     assert (other["improved"], other["changed"], other["looks"]) == (False, ["run.env"], 3)
 

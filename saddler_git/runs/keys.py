@@ -1,0 +1,61 @@
+"""Digests of what a score depends on: they find a stored rollout, and notice a changed setting."""
+
+from functools import cached_property
+
+from saddler_git.adapters.adapt import Adapted
+from saddler_git.config.settings import CustomJudge, Settings
+from saddler_git.model.cases import SPLITS
+from saddler_git.model.steps import Trial
+from saddler_git.model.value import digest
+
+
+class Keys:
+    """`seed` is the tree whose files a judge runs in."""
+
+    def __init__(self, adapted: Adapted, seed: str) -> None:
+        self._cases, self._run = adapted.cases, adapted.project.settings.run
+        self._measuring = measuring = _measuring(adapted)
+        # Whether there is a judge decides what the agent sees, but which one does not.
+        running = measuring | {"judge": bool(measuring["judge"])}
+        self._running = digest(adapted.project.prefix, running)
+        reads_the_seed = isinstance(self._run.judge, CustomJudge) and self._run.judge.command
+        self._judging = digest(measuring["judge"], seed if reads_the_seed else None)
+
+    def rollout(self, trial: Trial) -> str:
+        """Of all that decides what the agent does."""
+        case = self._cases[trial.case]
+        told = None if self._run.judge else case.expected
+        return digest(trial.tree, case.id, case.digest, told, self._running, trial.repeat)
+
+    def judge(self, case: str) -> str:
+        """Of all that decides how an output is scored."""
+        return digest(self._judging, self._cases[case].expected)[:8]
+
+    @cached_property
+    def by_name(self) -> dict[str, str]:
+        """Of each setting and split, under the name that a user knows it by."""
+        found = {f"run.{key}": digest(value) for key, value in self._measuring.items()}
+        for split in SPLITS:
+            cases = sorted((c.id, c.digest, digest(c.expected)) for c in self._cases.of(split))
+            found[f"the {split} cases"] = digest(cases)
+        return found
+
+
+def _measuring(adapted: Adapted) -> dict[str, object]:
+    """An adapter's command and judge may hold paths of this machine, so it stands for them."""
+    settings = adapted.project.settings
+    run = settings.run
+    how = {"timeout": float(run.timeout), "env": run.env, "setup": run.setup, "link": run.link}
+    if adapted.identity:
+        return {"adapter": adapted.identity, **how, "judge": None}
+    return {"command": run.command, **how, "judge": _judge(settings)}
+
+
+def _judge(settings: Settings) -> object:
+    """A rubric's scores depend on the model that applies it, or the command in its place."""
+    judge, optimizer = settings.run.judge, settings.optimizer
+    if not (isinstance(judge, CustomJudge) and judge.rubric):
+        return judge
+    models = optimizer.model if isinstance(optimizer.model, dict) else {"judge": optimizer.model}
+    model = models.get("judge", models.get("default"))
+    return judge, optimizer.provider, model, optimizer.options.get("command")
