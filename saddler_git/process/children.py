@@ -5,8 +5,6 @@ import json
 import os
 import shlex
 import socket
-import subprocess
-import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,10 +14,9 @@ from typing import Literal
 import msgspec
 
 from saddler_git.model.errors import Unfinished
+from saddler_git.process.nursery import KEEPER, Nursery
 from saddler_git.process.sandbox import Sandbox, SandboxFailed
 from saddler_git.process.scratch import Scratch
-
-KEEPER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")))
 
 
 class Cancelled(Unfinished):
@@ -39,25 +36,21 @@ class Exit:
 
 class _Reply(msgspec.Struct):
     end: Literal["exit", "timeout", "cut"] = "cut"
-    code: int | None = None
+    code: int = 0
     seconds: float = 0.0
     error: str = ""
-
-
-def arguments(command: str | Sequence[str]) -> list[str]:
-    return ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
 
 
 class Children:
     """Safe to share between threads. `scratch` is for the owner's use too, and goes on `close`."""
 
-    def __init__(self, *, adopt: bool = True) -> None:
+    def __init__(self, nursery: Nursery | None = None, *, adopt: bool = True) -> None:
         """`adopt=False` finds stray processes as on macOS, which has no subreapers."""
         self.scratch = Scratch()
         self._adopt = adopt
         self._changed = threading.Condition()
         self._lifelines: set[socket.socket] = set()
-        self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._nursery, self._owns_nursery = nursery or Nursery(), nursery is None
         self._fifo = self.scratch.path / "lifeline"
         os.mkfifo(self._fifo)
         self._fifo_end = os.open(self._fifo, os.O_RDWR)
@@ -79,7 +72,8 @@ class Children:
 
         Each output keeps its first and last 4 MiB. Both may be the same file.
         """
-        argv, outputs = arguments(command), [stdout, stderr]
+        argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
+        outputs = [stdout, stderr]
         with self._lifeline() as lifeline, self.scratch.file() as status:
             if sandbox:
                 argv = [*sandbox.arguments(cwd), "--json-status-fd", "3", "--", *argv]
@@ -94,27 +88,24 @@ class Children:
                 "adopt": self._adopt,
             }
             reply = self._ask(lifeline, json.dumps(request).encode())
-            code = (
-                137 if reply.code is None else reply.code if reply.code >= 0 else 128 - reply.code
-            )
+            code = reply.code
             # bubblewrap exits 1 like any crash, but reports a code only if the command started.
             if sandbox and code == 1 and b"exit-code" not in status.read_bytes():
                 code = _not_started(stderr.read_text(errors="replace").strip())
             return Exit(code, reply.end == "timeout", reply.seconds)
 
-    def wrap(self, argv: Sequence[str], *, sandbox: Sandbox | None = None) -> list[str]:
+    def wrap(self, argv: Sequence[str]) -> list[str]:
         """Arguments for a library to start in place of `argv`; more may be appended.
 
         The streams, folder and environment pass through. The command and its descendants end when
         the wrapper is killed, on `close`, and when we die.
         """
-        confine = [*sandbox.arguments(), "--"] if sandbox else []
-        return [*KEEPER, "wrap", str(self._fifo), *confine, *argv]
+        return [*KEEPER, "wrap", str(self._fifo), *argv]
 
-    def script(self, argv: Sequence[str], *, sandbox: Sandbox | None = None) -> Path:
+    def script(self, argv: Sequence[str]) -> Path:
         """`wrap` as an executable file, for a library that takes only a path."""
         path = self.scratch.make() / Path(argv[0]).name
-        command = shlex.join(self.wrap(argv, sandbox=sandbox))
+        command = shlex.join(self.wrap(argv))
         path.write_bytes(os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n'))
         path.chmod(0o700)
         return path
@@ -148,9 +139,8 @@ class Children:
                 with contextlib.suppress(OSError):
                     lifeline.shutdown(socket.SHUT_WR)
             self._changed.wait_for(lambda: not self._lifelines)
-            if self._server:
-                self._server[1].close()
-                self._server[0].wait()
+        if self._owns_nursery:
+            self._nursery.close()
 
     def close(self) -> None:
         """`stop`, and remove `scratch`."""
@@ -165,7 +155,7 @@ class Children:
             with self._changed, theirs:
                 if self.stopped:
                     raise Cancelled
-                self._hand_over(theirs)
+                self._nursery.hand_over(theirs)
                 self._lifelines.add(ours)
             yield ours
         finally:
@@ -175,22 +165,6 @@ class Children:
             with self._changed, ours:
                 self._lifelines.discard(ours)
                 self._changed.notify_all()
-
-    def _hand_over(self, lifeline: socket.socket) -> None:
-        if self._server is None or self._server[0].poll() is not None:
-            control, theirs = socket.socketpair()
-            with theirs:
-                server = subprocess.Popen(
-                    [*KEEPER, "serve"],
-                    stdin=theirs.fileno(),
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    start_new_session=True,
-                )
-            self._server = server, control
-        with contextlib.suppress(OSError):  # `_ask` reports a keeper that never came.
-            socket.send_fds(self._server[1], [b"."], [lifeline.fileno()])
-            self._server[1].recv(1)  # macOS may lose a socket that is closed in transit.
 
     def _ask(self, lifeline: socket.socket, request: bytes) -> _Reply:
         try:

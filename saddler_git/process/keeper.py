@@ -28,6 +28,7 @@ KEPT_BYTES = 4 << 20
 GRACE_SECONDS = 3.0
 """Between SIGTERM and SIGKILL: time to stop a container, say."""
 
+KILLED = 128 + signal.SIGKILL
 PR_SET_CHILD_SUBREAPER = 36
 MARK = "SADDLER_KEEPER"
 
@@ -71,13 +72,14 @@ class Capture:
 
 
 class Keeper:
-    """`adopts` is whether orphans become our children. Where not, `MARK` finds them."""
+    """`adopts` is whether orphans become our children. Where not, their group or `MARK` tells."""
 
     def __init__(self, captures: Sequence[Capture], adopts: bool) -> None:
         self._captures, self._adopts = captures, adopts
         self._mark = f"{os.getpid()}-{time.time_ns()}"
         self._pid = 0
         self.code: int | None = None
+        """As a shell reports it, once the command has ended."""
         self._signals, inlet = os.pipe()
         os.set_blocking(inlet, False)
         signal.set_wakeup_fd(inlet, warn_on_full_buffer=False)
@@ -111,6 +113,7 @@ class Keeper:
     def _wait(self, seconds: float, lifelines: Sequence[int] = ()) -> bool:
         """Until something happens. True if we are to stop."""
         pipes = {capture.pipe: capture for capture in self._captures}
+        # On macOS only `select` sees the end of a FIFO; `poll` and `kqueue` do not.
         ready = select.select([self._signals, *pipes, *lifelines], [], [], seconds)[0]
         for pipe in pipes.keys() & ready:
             pipes[pipe].pump()
@@ -122,7 +125,8 @@ class Keeper:
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] == self._pid:
-                    self.code = os.waitstatus_to_exitcode(ended[1])
+                    code = os.waitstatus_to_exitcode(ended[1])
+                    self.code = code if code >= 0 else 128 - code
         except ChildProcessError:
             return False
         return True
@@ -146,7 +150,7 @@ class Keeper:
             self._wait(0.02)
 
     def _descendants(self) -> Iterator[tuple[int, bytes]]:
-        return _offspring() if self._adopts else _marked(f"{MARK}={self._mark}".encode())
+        return _offspring() if self._adopts else _marked(self._pid, f"{MARK}={self._mark}")
 
 
 def _offspring() -> Iterator[tuple[int, bytes]]:
@@ -162,11 +166,14 @@ def _offspring() -> Iterator[tuple[int, bytes]]:
             yield child
 
 
-def _marked(mark: bytes) -> Iterator[tuple[int, bytes]]:
-    listing = subprocess.run(["/bin/ps", "axeww", "-o", "pid=,command="], capture_output=True)
-    for words in map(bytes.split, listing.stdout.splitlines()):
-        if mark in words and words[0].isdigit():
-            yield int(words[0]), words[1]
+def _marked(group: int, mark: str) -> Iterator[tuple[int, bytes]]:
+    """macOS hides the environment of its own programs, such as `sh`, so a mark is not enough."""
+    columns = ["-o", "pid=", "-o", "pgid=", "-o", "stat=", "-o", "command="]
+    listing = subprocess.run(["/bin/ps", "axeww", *columns], capture_output=True).stdout
+    for words in map(bytes.split, listing.splitlines()):
+        is_alive = len(words) > 3 and words[0].isdigit() and not words[2].startswith(b"Z")
+        if is_alive and (words[1] == b"%d" % group or mark.encode() in words):
+            yield int(words[0]), words[3]
 
 
 def _kill(pid: int, number: int) -> bool:
@@ -198,7 +205,8 @@ def _keep(lifeline: socket.socket, libc: ctypes.CDLL) -> dict[str, object]:
         end = keeper.watch([lifeline.fileno()], request["timeout"])
     for capture in captures:
         capture.finish()
-    return {"end": end, "code": keeper.code, "seconds": time.monotonic() - started}
+    code = KILLED if keeper.code is None else keeper.code
+    return {"end": end, "code": code, "seconds": time.monotonic() - started}
 
 
 def serve() -> None:
@@ -239,8 +247,7 @@ def wrap(fifo: str, argv: Sequence[str]) -> int:
         print(f"cannot run {argv[0]}: {error}", file=sys.stderr)
         return 127
     keeper.watch([owner, front], None)
-    code = -signal.SIGKILL if keeper.code is None else keeper.code
-    return code if code >= 0 else 128 - code
+    return KILLED if keeper.code is None else keeper.code
 
 
 if __name__ == "__main__":

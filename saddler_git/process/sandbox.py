@@ -3,6 +3,7 @@
 import logging
 import shutil
 import subprocess
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -77,22 +78,17 @@ class Sandbox:
     """
 
     mounts: tuple[Mount, ...] = ()
-    read_only: bool = False
-    """Whether all that no mount names is read-only."""
 
-    def arguments(self, cwd: Path | None = None) -> list[str]:
+    def arguments(self, cwd: Path) -> list[str]:
         """The command line, to be followed by `--` and the command."""
         words: list[str | Path] = [shutil.which("bwrap") or "bwrap", "--die-with-parent"]
         # Without these, /proc/PID/root or umount would lead to what is hidden.
         words += ["--unshare-pid", "--cap-drop", "ALL"]
-        words += (
-            ["--ro-bind", "/", "/", "--dev", "/dev"] if self.read_only else ["--dev-bind", "/", "/"]
-        )
-        words += ["--proc", "/proc"]
+        words += ["--dev-bind", "/", "/", "--proc", "/proc"]
         mounts = (Hidden(scratch_root()), *self.mounts)
         for mount in sorted(mounts, key=lambda mount: len(mount.path.parts)):
             words += mount.arguments()
-        return [*map(str, words), *(("--chdir", str(cwd)) if cwd else ())]
+        return [*map(str, words), "--chdir", str(cwd)]
 
     def problem(self) -> str | None:
         """Why this sandbox cannot start here."""
@@ -103,6 +99,12 @@ class Sandbox:
         if b"--overlay-src" in done.stderr:
             return "this bubblewrap is too old for overlays"
         return done.stderr.decode(errors="replace").strip() if done.returncode else None
+
+
+def outermost(paths: Iterable[Path]) -> list[Path]:
+    """Those that lie in no other, and so need a mount of their own."""
+    found = set(paths)
+    return sorted(path for path in found if found.isdisjoint(path.parents))
 
 
 def use_sandbox(setting: Literal["auto", "strict", "none"]) -> bool:

@@ -7,6 +7,7 @@ import shutil
 import stat
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -42,7 +43,7 @@ class Scratch:
             os.close(turn)
         for other in others:
             with contextlib.suppress(OSError):
-                _discard_locked(other, _lock(other, fcntl.LOCK_EX | fcntl.LOCK_NB))
+                discard(other, _lock(other, fcntl.LOCK_EX | fcntl.LOCK_NB))
 
     def make(self) -> Path:
         return Path(tempfile.mkdtemp(prefix="", dir=self.path))
@@ -65,29 +66,32 @@ class Scratch:
         finally:
             remove(Path(name))
 
-    def close(self) -> None:
+    def close(self, patience: float = PATIENCE_SECONDS) -> None:
+        """The deletion is waited for so many seconds, and then goes on by itself."""
         lock, self._lock = self._lock, None
         if lock is not None:
-            _discard_locked(self.path, lock)
+            discard(self.path, lock, patience)
 
 
-def discard(folder: Path, *locks: int) -> None:
-    """Delete a large folder, whose name is not used again. Some disks take minutes, unwatched."""
-    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-        subprocess.Popen(
+def discard(folder: Path, lock: int | None = None, patience: float = 0) -> None:
+    """Delete a folder, whose name is not used again, in the background: some disks take minutes.
+
+    Its `lock` goes with the deletion, so that no other process starts a second.
+    """
+    with contextlib.suppress(OSError):
+        deleting = subprocess.Popen(
             ["/bin/sh", "-c", _DELETE, "sh", folder],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            pass_fds=locks,
+            pass_fds=() if lock is None else (lock,),
             start_new_session=True,
-        ).wait(PATIENCE_SECONDS)
-
-
-def _discard_locked(folder: Path, lock: int) -> None:
-    """The lock goes with the deletion, so that no other process starts a second."""
-    discard(folder, lock)
-    os.close(lock)
+        )
+        reaper = threading.Thread(target=deleting.wait, daemon=True)
+        reaper.start()
+        reaper.join(patience)
+    if lock is not None:
+        os.close(lock)
 
 
 def remove(path: Path) -> None:

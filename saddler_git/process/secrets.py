@@ -49,8 +49,9 @@ class Secrets:
     """Knows the values of secret-looking variables in `env` and `files`, and the shapes of keys."""
 
     def __init__(self, env: Mapping[str, str], files: Iterable[Path] = ()) -> None:
-        """`files` are in the format of `.env`."""
-        pairs = [*env.items(), *(pair for file in files for pair in _assignments(file))]
+        """Of `files`, those that are named like `.env` are read."""
+        dotenvs = [file for file in files if ".env" in file.name and file.is_file()]
+        pairs = [*env.items(), *(pair for file in dotenvs for pair in _assignments(file))]
         names = {
             os.fsencode(form): f"[masked {name}]".encode(errors="replace")
             for name, value in pairs

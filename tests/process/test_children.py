@@ -11,6 +11,7 @@ import pytest
 from saddler_git.model.errors import Unfinished
 from saddler_git.process.children import Cancelled, Children
 from saddler_git.process.keeper import KEPT_BYTES
+from saddler_git.process.nursery import Nursery
 from saddler_git.process.sandbox import Sandbox
 from saddler_git.process.scratch import Scratch, scratch_root
 from tests.support.runner import eventually, need_sandbox, running
@@ -27,7 +28,7 @@ children, null = Children(adopt=mode != "marked"), Path(os.devnull)
 sandbox = Sandbox() if mode == "sandboxed" else None
 if how == "run":
     children.run(script, cwd=Path("/"), env=os.environ, stdout=null, stderr=null, sandbox=sandbox)
-subprocess.run(children.wrap(["sh", "-c", script], sandbox=sandbox))
+subprocess.run(children.wrap(["sh", "-c", script]))
 """
 
 
@@ -110,13 +111,39 @@ def test_close_lets_a_command_clean_up_first(run, children, nap, tmp_path):
         run("true")
 
 
+@pytest.mark.parametrize("mode", ["marked"])
+def test_a_program_whose_environment_is_hidden_may_clean_up_too(run, children, nap, tmp_path):
+    """As are those that come with macOS."""
+    script = f"trap 'touch clean; exit' TERM; {nap} & wait"
+    with ThreadPoolExecutor() as pool:
+        pool.submit(run, ["env", "-i", "/bin/sh", "-c", script])
+        eventually(lambda: nap in running(nap))
+        children.close()
+    assert (tmp_path / "clean").exists()
+
+
+def test_those_who_share_a_nursery_stop_one_by_one(tmp_path):
+    nursery = Nursery()
+    first, second = Children(nursery), Children(nursery)
+    given = {"cwd": tmp_path, "env": {}, "stdout": tmp_path / "out", "stderr": tmp_path / "out"}
+    assert first.run("exit 3", **given).code == 3
+    first.close()
+    assert second.run("exit 4", **given).code == 4
+    second.close()
+    nursery.close()
+
+
 @pytest.mark.parametrize("mode", ["adopted"])
 def test_a_command_that_ignores_sigterm_is_killed(run, nap):
     assert run(f"trap '' TERM; {nap}", timeout=0.3).timed_out
     assert not running(nap)
 
 
-@pytest.mark.parametrize("how", ["run", "wrap"])
+@pytest.mark.parametrize(
+    ("mode", "how"),
+    [("adopted", "run"), ("marked", "run"), ("sandboxed", "run"), ("adopted", "wrap")],
+    indirect=["mode"],
+)
 def test_nothing_survives_a_sigkill_of_the_owner(mode, how, nap):
     env = os.environ | {"SCRIPT": f"{escaping(nap)}; wait"}
     with subprocess.Popen([sys.executable, "-c", OWNER, mode, how], env=env) as owner:
@@ -150,9 +177,9 @@ def test_a_full_disk_is_not_the_commands_fault(run, nap, tmp_path):
     assert not running(nap)
 
 
-@pytest.mark.parametrize("mode", ["adopted", "sandboxed"])
-def test_a_wrapped_command_talks_over_its_streams(children, sandbox):
-    script = children.script(["sh", "-c"], sandbox=sandbox)
+@pytest.mark.parametrize("mode", ["adopted"])
+def test_a_wrapped_command_talks_over_its_streams(children):
+    script = children.script(["sh", "-c"])
     done = subprocess.run([script, "tr a b; exit 4"], input=b"a", capture_output=True)
     assert (done.returncode, done.stdout) == (4, b"b")
 

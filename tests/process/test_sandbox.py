@@ -36,12 +36,6 @@ def test_an_inner_mount_wins_whatever_the_order(inside, tmp_path):
     assert (tmp_path / "outer/inner/b").read_text() == "outer/inner/b"
 
 
-def test_read_only_spares_only_what_is_named(inside, tmp_path):
-    (tmp_path / "open").mkdir()
-    inside(Sandbox((Bind(tmp_path / "open", writable=True),), read_only=True), "touch a open/b")
-    assert [path.name for path in sorted(tmp_path.rglob("*"))] == ["open", "b"]
-
-
 def test_the_network_stays_open(inside):
     with socket.create_server(("127.0.0.1", 0)) as server:
         code = f"import socket; socket.create_connection({server.getsockname()}); print('ok')"
