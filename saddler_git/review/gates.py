@@ -30,8 +30,8 @@ LEAST_PAIRS = 20
 """Three passes over a handful of cases could not show even a flip that never wavers."""
 _HUMAN = Gate("human", None, "manual", "Nothing is merged for you: read the diff.")
 _APART = (
-    "One side of the first pass is from an earlier call. If the model or its environment has "
-    "changed since, delete `.git/saddler/_measured-*` to measure it again."
+    "One side of the first pass is from an earlier call. If the model has changed since, that "
+    "can hide a drop: delete `.git/saddler/_measured-*` to measure it again."
 )
 
 

@@ -67,26 +67,41 @@ def fixes_three_harms_all(simulated, base, rng):
     return {case: chance * kept for case, chance in base.items()} | fixed
 
 
+def a_worse_model(simulated, base, rng):
+    return {case: 0.7 * chance for case, chance in base.items()}
+
+
+def a_better_model(simulated, base, rng):
+    return base | dict.fromkeys(rng.sample(list(base), len(base) // 3), 0.98)
+
+
 def score(chance, rng, fractional):
     if rng.random() >= chance:
         return rng.uniform(0, CREDIT) if fractional else 0.0
     return 1 - rng.uniform(0, BLEMISH) if fractional and rng.random() < 0.5 else 1.0
 
 
-def call(change, rule, seed, fractional=False):
-    """The verdict, whether anything was found, and the price in paired passes."""
+def call(change, rule, seed, fractional=False, drift=None):
+    """The verdict, whether it came with no reservation, and the price in paired passes.
+
+    With a `drift`, the base's first pass is stored, and so free, and that has changed it since.
+    """
     simulated, rng = world("gaia2", seed), Random(seed)
     dev = simulated.cases("dev")
     base = chances(simulated, simulated.cases("train") + dev)
+    stored, base = base, drift(simulated, base, rng) if drift else base
     head, paid = change(simulated, base, rng), []
 
     def measure(draws):
         paid.extend(draws)
-        return [[score(side[case], rng, fractional) for side in (base, head)] for case, _ in draws]
+        sides = (((base if n else stored)[case], head[case]) for case, n in draws)
+        return [[score(chance, rng, fractional) for chance in pair] for pair in sides]
 
-    decision = Acceptance(list(base), set(dev), rule, ALPHA, 3 * len(base)).decide(measure)
+    acceptance = Acceptance(list(base), set(dev), rule, ALPHA, 3 * len(base), bool(drift))
+    decision = acceptance.decide(measure)
     verdict = "rejected" if decision.dev.verdict == "rejected" else decision.rule.verdict
-    return verdict, bool(decision.fixed or decision.regressed), len(paid) / len(base)
+    outright = verdict == "accepted" and "not ruled out" not in decision.rule.reason
+    return verdict, outright, len(paid) / len(base) - 0.5 * bool(drift)
 
 
 def covers(size, repeats, seed, fractional=False):
@@ -115,18 +130,24 @@ CALLS = [
     (fixes_a_weakness_breaks_more, "improves"),
     (fixes_three_harms_all, "improves"),
 ]
+AFTER_A_STORED_PASS = [
+    (breaks_a_tenth, "no-regression", does_nothing),
+    (does_nothing, "no-regression", a_worse_model),
+    (does_nothing, "improves", a_better_model),
+    (breaks_a_tenth, "no-regression", a_better_model),
+]
 
 
 def print_calls(seeds, fractional):
-    print("| Change | Rule | Accepted | Rejected | Names a case | Paired passes |")
-    print("|---|---|---|---|---|---|")
-    for change, rule in CALLS:
-        verdicts, found, prices = zip(
-            *(call(change, rule, s, fractional) for s in seeds), strict=True
-        )
+    print("| Change | Rule | Drift | Accepted | Rejected | With no reservation | Paired passes |")
+    print("|---|---|---|---|---|---|---|")
+    for change, rule, drift in (*((*each, None) for each in CALLS), *AFTER_A_STORED_PASS):
+        calls = (call(change, rule, seed, fractional, drift) for seed in seeds)
+        verdicts, outright, prices = zip(*calls, strict=True)
         shares = [verdicts.count(verdict) / len(seeds) for verdict in ("accepted", "rejected")]
-        cells = " | ".join(f"{share:.1%}" for share in (*shares, fmean(found)))
-        print(f"| {change.__name__.replace('_', ' ')} | {rule} | {cells} | {fmean(prices):.2f} |")
+        cells = " | ".join(f"{share:.1%}" for share in (*shares, fmean(outright)))
+        what = f"{change.__name__} | {rule} | {drift.__name__ if drift else ''}"
+        print(f"| {what.replace('_', ' ')} | {cells} | {fmean(prices):.2f} |")
 
 
 def print_coverage(seeds, fractional):

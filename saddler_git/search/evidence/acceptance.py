@@ -48,7 +48,7 @@ class Acceptance:
         pairs: int,
         apart: bool = False,
     ) -> None:
-        self._evidence = Evidence(cases, dev, alpha, apart)
+        self._evidence = Evidence(cases, dev, alpha, apart and rule != "matched")
         self._tallies = self._evidence.tallies
         self._rule, self._left = rule, pairs
 
@@ -59,6 +59,8 @@ class Acceptance:
             while self._rule != "matched":
                 if suspects := self._worth_another_pair():
                     self._draw(measure, suspects[: max(1, self._left)], in_pass=False)
+                elif self._evidence.is_outdated and self._evidence.is_sound:
+                    self._pass(measure)
                 elif self._could_learn_from_a_pass():
                     # Where the last one hinted at nothing, only room to spare buys another.
                     self._require(len(self._tallies) * (1 if self._evidence.gain.leans else 2))

@@ -10,6 +10,7 @@ from saddler_git.search.evidence.signs import Signs
 from saddler_git.search.evidence.tally import DROP, GAIN, Tally
 
 Rule = Literal["improves", "no-regression", "strict", "matched"]
+_STANDARD_ERRORS = 2
 
 
 class Ruling(Value, frozen=True):
@@ -21,15 +22,28 @@ class Evidence:
     """All tallies, with `alpha` shared among the three things that they can show.
 
     If the sides of the first pass were measured `apart`, the model may have changed in between.
+    That pass then only says which cases to look at.
     """
 
     def __init__(
         self, cases: Sequence[str], dev: Collection[str], alpha: float, apart: bool
     ) -> None:
         self.tallies = [Tally(case) for case in cases]
-        self.gain = Signs(self.tallies, GAIN, 0.5 * alpha, first=int(apart))
-        self.drop = Signs(self.tallies, DROP, 0.4 * alpha)
-        self.dev_drop = Signs([t for t in self.tallies if t.case in dev], DROP, 0.1 * alpha)
+        self._apart, first = apart, int(apart)
+        self.gain = Signs(self.tallies, GAIN, 0.5 * alpha, first)
+        self.drop = Signs(self.tallies, DROP, 0.4 * alpha, first)
+        self.dev_drop = Signs([t for t in self.tallies if t.case in dev], DROP, 0.1 * alpha, first)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the only pass was measured apart, and leans in a way that no suspect explains.
+
+        Then it may have missed cases as well, so a pass with both sides together must follow.
+        """
+        if not self._apart or any(len(tally.passes) > 1 for tally in self.tallies):
+            return False
+        rest = [d for tally in self.tallies if not tally.holds for d in tally.passes]
+        return sum(rest) ** 2 > _STANDARD_ERRORS**2 * sum(d * d for d in rest)
 
     @property
     def is_sound(self) -> bool:
@@ -44,12 +58,12 @@ class Evidence:
             "strict": self._strict,
             "matched": self._matched,
         }
-        return self._despite_invalid(rules[rule]())
+        return self._despite_gaps(rules[rule]())
 
     def dev_ruling(self) -> Ruling:
         if self.dev_drop.net_shown:
-            return self._despite_invalid(Ruling("rejected", "A net drop is shown on dev."))
-        return self._despite_invalid(Ruling("accepted", "No drop is shown on dev."))
+            return self._despite_gaps(Ruling("rejected", "A net drop is shown on dev."))
+        return self._despite_gaps(Ruling("accepted", "No drop is shown on dev."))
 
     def _improves(self) -> Ruling:
         if self.drop.net_shown:
@@ -88,12 +102,14 @@ class Evidence:
             return Ruling("accepted", f"The mean is higher {caveat}")
         return Ruling("rejected", f"The mean is not higher {caveat}")
 
-    def _despite_invalid(self, ruling: Ruling) -> Ruling:
-        """A lost score never helps the change, and is no proof against it either."""
+    def _despite_gaps(self, ruling: Ruling) -> Ruling:
+        """A lost or outdated score never helps the change, and is no proof against it either."""
         if not any(tally.drawn for tally in self.tallies):
             return Ruling("inconclusive", "The first pass did not finish.")
         if not self.is_sound:
             return Ruling("inconclusive", "Most cases have no valid pair.")
+        if ruling.verdict == "accepted" and self.is_outdated:
+            return Ruling("inconclusive", "Fresh pairs do not bear out the stored first pass.")
         invalid = sum(tally.invalid for tally in self.tallies)
         if invalid and ruling.verdict != "accepted":
             lost = f"{counted(invalid, 'invalid rollout')} of the change scored 0"

@@ -8,7 +8,7 @@ from saddler_git.search.evidence.acceptance import Acceptance
 from tests.benchmarks import acceptance as benchmark
 
 
-def decide(scores, rule="improves", dev=(), pairs=None, alpha=0.05):
+def decide(scores, rule="improves", dev=(), pairs=None, alpha=0.05, apart=False):
     """`scores` holds each case's pair, or a function that draws one."""
     asked = []
 
@@ -18,7 +18,7 @@ def decide(scores, rule="improves", dev=(), pairs=None, alpha=0.05):
         return [pair() if callable(pair) else pair for pair in found]
 
     pairs = pairs or max(20, 3 * len(scores))
-    decision = Acceptance(list(scores), dev, rule, alpha, pairs).decide(measure)
+    decision = Acceptance(list(scores), dev, rule, alpha, pairs, apart).decide(measure)
     assert len(set(asked)) == len(asked) <= pairs
     return decision, len(asked)
 
@@ -57,6 +57,7 @@ def test_one_flip_is_shown_in_a_few_pairs_whatever_the_size(cases):
 
 def test_one_pass_is_all_that_matched_or_no_difference_costs():
     assert decide(steady())[1] == decide(steady(3, 1), "matched")[1] == 12
+    assert decide(steady(9), "matched", apart=True)[0].rule.verdict == "accepted"
     assert "no error control" in decide(steady(), "matched")[0].rule.reason
 
 
@@ -77,6 +78,30 @@ def test_a_gain_that_noise_could_outweigh_says_so(rule, fixed, flaky, reserved):
     scores = steady(fixed, cases=30) | {f"f{n}": slip.__next__ for n, slip in enumerate(slips)}
     ruling = decide(scores, rule)[0].rule
     assert (ruling.verdict, "not ruled out" in ruling.reason) == ("accepted", reserved)
+
+
+def drifted(first, later, cases):
+    """Cases whose first pair differs from the rest, as when the model changed after the base's."""
+    return {f"{first}{later}{n}": iter([first] + [later] * 99).__next__ for n in range(cases)}
+
+
+@pytest.mark.parametrize("first", [(1, 0), (0, 1)])
+def test_a_stored_pass_that_fresh_pairs_belie_shows_nothing(first):
+    scores = steady() | drifted(first, (first[1], first[1]), 30)
+    decision, _ = decide(scores, "no-regression", dev=list(scores), apart=True)
+    assert (decision.rule.verdict, decision.dev.verdict) == ("accepted", "accepted")
+    assert decision.fixed == decision.regressed == ()
+
+
+@pytest.mark.parametrize(("pairs", "verdict"), [(None, "rejected"), (30, "inconclusive")])
+def test_a_drop_that_a_better_model_hid_is_found_by_a_new_pass(pairs, verdict):
+    scores = steady() | drifted((0, 1), (1, 1), 6) | drifted((0, 0), (1, 0), 1)
+    assert decide(scores, "no-regression", pairs=pairs, apart=True)[0].rule.verdict == verdict
+
+
+def test_a_stored_pass_that_holds_is_not_measured_again():
+    decision, asked = decide(steady(broken=8, cases=40), "no-regression", apart=True)
+    assert (decision.rule.verdict, asked < 80) == ("rejected", True)
 
 
 def test_a_gain_on_train_does_not_hide_a_drop_on_dev():
