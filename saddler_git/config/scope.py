@@ -43,11 +43,21 @@ class Scope:
     def is_protected(self, path: str) -> bool:
         return path == self._config or self.is_case_file(path) or bool(self._protected.match(path))
 
+    def decides_scores(self, path: str) -> bool:
+        """It is protected, or it is outside the harness and the scoring command names it."""
+        return self.is_protected(path) or (path in self._scoring and not self.component(path))
+
     def is_case_file(self, path: str) -> bool:
         return _is_within(path.casefold(), self._case_paths)
 
     def is_linked(self, path: str) -> bool:
         return _is_within(path, self._links)
+
+    @cached_property
+    def _scoring(self) -> set[str]:
+        command = self._settings.run.scoring_command or ()
+        words = re.findall(r"[\w./-]+", command) if isinstance(command, str) else command
+        return {from_root(self._prefix, word) for word in words}
 
     @cached_property
     def _harness(self) -> dict[Component, re.Pattern[str]]:

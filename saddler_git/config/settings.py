@@ -68,6 +68,13 @@ class RunSettings(Section, frozen=True):
     price: Price | None = None
     executor: Literal["local", "ray"] = "local"
 
+    @property
+    def scoring_command(self) -> Command | None:
+        """With no judge, or by its exit code, the agent's own command gives the score."""
+        if isinstance(self.judge, CustomJudge):
+            return self.judge.command
+        return self.command if self.judge in (None, "exit-code") else None
+
 
 class OptimizerSettings(Section, frozen=True):
     """`model` and `timeout` are one value, or one per kind of session with a `default`."""

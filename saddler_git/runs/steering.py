@@ -112,8 +112,10 @@ class Steering:
             tree = resolved
         if tree == ours:
             raise UsageError(f"The {draft.operation} changes nothing.", "See `git saddler log`.")
-        problems = self.shop.limits.check(repository.changes(ours, tree))
-        if problem := "\n".join(problems) or self.shop.runner.verify(tree):
+        # What else the user's own commit brings, such as a CI job, is not the harness's doing.
+        scope, changes = self.shop.project.scope, repository.changes(ours, tree)
+        changes = [c for c in changes if scope.component(c.path) or scope.decides_scores(c.path)]
+        if problem := "\n".join(self.shop.limits.check(changes)) or self.shop.runner.verify(tree):
             raise Refused(f"The {draft.operation} fails its checks, so it was not run.", problem)
         return tree
 

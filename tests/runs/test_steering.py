@@ -24,7 +24,7 @@ def test_a_commit_of_the_users_is_merged_measured_and_paid_once(toy):
 
     merged = toy.json("merge", "best", "mine")
 
-    assert (merged["parents"], merged["dev"], merged["roles"]) == (
+    assert (merged["parents"], merged["dev_score"], merged["roles"]) == (
         [best, mine],
         1,
         ["best", "head"],
@@ -53,8 +53,10 @@ def test_a_conflict_is_reported_by_file_or_goes_to_the_optimizer(toy):
 
 
 def test_a_merge_cannot_bring_its_own_scorer(toy):
-    own_commit(toy, {"dev.jsonl": '{"id": "easy"}\n'})
-    assert "dev.jsonl" in toy.saddler("merge", "best", "mine", code=1).stderr
+    own_commit(toy, {"dev.jsonl": '{"id": "easy"}\n', "agent.sh": "true", "ci.sh": "sudo make"})
+    refusal = toy.saddler("merge", "best", "mine", code=1).stderr
+    assert "dev.jsonl is protected" in refusal and "agent.sh takes part in scoring" in refusal
+    assert "sudo" not in refusal
 
 
 def test_reverting_a_good_patch_is_rejected_and_rollback_overrules_that(toy):

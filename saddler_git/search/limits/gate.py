@@ -36,6 +36,8 @@ class Limits:
         for change in changes:
             if self._scope.is_protected(change.path):
                 found.append(f"{change.path} is protected, and may not be changed.")
+            elif self._scope.decides_scores(change.path):
+                found.append(f"{change.path} takes part in scoring, and may not be changed.")
             elif not change.link:
                 edits.append(Edit.of(change, self._scope.component(change.path)))
             elif not self._allows(change.path):
