@@ -25,7 +25,7 @@ def check_name(repository: Repository, run: str) -> None:
         if f"refs/heads/{branch}" in branches:
             raise UsageError(
                 f"Your branch `{branch}` is in the way of the branches `saddler/{run}/*`.",
-                f"Rename it: git branch -m {branch} NEW-NAME",
+                f"Rename it: `git branch -m {branch} NEW-NAME`",
             )
 
 

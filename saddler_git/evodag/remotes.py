@@ -8,6 +8,7 @@ from saddler_git.evodag.git import Git, GitError
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.errors import Unfinished, UsageError
+from saddler_git.model.text import listed
 
 STAGE = "refs/saddler-transfer"
 # Only the refs that are named are written, whatever the user's settings say of other fetches.
@@ -39,11 +40,16 @@ class Remote:
 
     @classmethod
     def named(cls, repository: Repository, name: str | None) -> "Remote":
-        if remote := cls(repository, name) if name else cls.usual(repository):
-            return remote
+        names = repository.git("remote").splitlines()
+        if name and (name in names or set(name) & set(":/.")):
+            return cls(repository, name)
+        if not name and (usual := cls.usual(repository)):
+            return usual
         raise UsageError(
-            "This repository has no remote `origin`.",
-            "Name a remote, or add one with `git remote add origin URL`.",
+            f"This repository has no remote `{name or 'origin'}`.",
+            f"Name one of {listed(names)}, or a URL."
+            if names
+            else "Name a URL, or add it with `git remote add origin URL`.",
         )
 
     @property

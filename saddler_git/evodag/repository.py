@@ -11,6 +11,7 @@ from typing import NamedTuple
 from saddler_git.evodag.git import Git, GitError, fields, joined
 from saddler_git.model.errors import UsageError
 from saddler_git.model.patches import FileChange
+from saddler_git.model.text import listed
 
 SYMLINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
 
@@ -36,9 +37,12 @@ class Repository:
         try:
             found = Git(path, env)("rev-parse", "--path-format=absolute", *asked)
         except GitError as error:
+            why = error.cause.partition("fatal: ")[2]
             raise UsageError(
-                f"{path} is not in a git work tree ({error.cause.partition('fatal: ')[2]}).",
-                "Change to your agent's repository, or make one with `git init`.",
+                f"{path} is not in a git work tree.",
+                "Change to your agent's repository, or make one with `git init`."
+                if why.startswith("not a git repository")
+                else f"Git says: {why}",
             ) from error
         root, git_dir, common, hashes = found.split("\n")
         if hashes != "sha1":
@@ -55,9 +59,10 @@ class Repository:
             return commit
         if revision == "HEAD":
             raise UsageError("This repository has no commit yet.", "Commit your agent first.")
+        branches = (ref.removeprefix("refs/heads/") for ref in self.refs("refs/heads/*"))
         raise UsageError(
             f"There is no revision `{revision}`.",
-            "Check its name with `git log --all --oneline`, or fetch it.",
+            f"Check its name, or fetch it. Branches here: {listed(list(branches), 5) or 'none'}.",
         )
 
     def tree_of(self, commit: str) -> str:

@@ -94,7 +94,7 @@ def _arrivals(remote: Remote, copies: list[Copy], alias: str | None) -> list[_Ar
                 if alias
                 else clash(ours.against(theirs), ours.name, remote.name),
                 "Nothing was changed. Keep both, by giving theirs another name: "
-                f"git saddler fetch --run {theirs.name} --as NAME",
+                f"`git saddler fetch --run {theirs.name} --as NAME`",
             )
     return arrivals
 

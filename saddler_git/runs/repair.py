@@ -72,7 +72,7 @@ def _mend_file(journal: Journal) -> Iterator[str]:
         if not (local.startswith(shared) or shared.startswith(local)):
             raise SaddlerError(
                 f"{journal.file} and {journal.ref} hold different journals.",
-                f"To keep the file: git update-ref -d {journal.ref}. To keep the ref, move the "
+                f"To keep the file: `git update-ref -d {journal.ref}`. To keep the ref, move the "
                 "file away. Then run `git saddler fsck` again.",
             )
         return

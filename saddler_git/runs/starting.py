@@ -52,6 +52,8 @@ def choose_journal(site: Site, wish: Wish) -> Journal:
         )
     name = wish.run or (None if another else site.latest_run())
     if name is None:
+        if not another:
+            _refuse_to_pass_over_a_shared_run(site, names)
         # A clone carries a colleague's branches without their journal, and those names are taken.
         branches = site.repository.refs("refs/heads/saddler", "refs/remotes/*/saddler/*/*")
         taken = {*names, *(ref.split("/")[-2] for ref in branches)}
@@ -59,6 +61,16 @@ def choose_journal(site: Site, wish: Wish) -> Journal:
     if name not in names:
         check_name(site.repository, name)
     return Journal(site.repository, name)
+
+
+def _refuse_to_pass_over_a_shared_run(site: Site, here: list[str]) -> None:
+    """Whoever clones and types `iterate` may mean to continue it, not to pay for it again."""
+    shared = {ref.split("/")[-2] for ref in site.repository.refs("refs/remotes/*/saddler/*/best")}
+    if absent := sorted(shared.difference(here)):
+        raise UsageError(
+            f"The remote has {listed(absent)}, which this clone has not fetched.",
+            "To continue that, run `git saddler fetch` first. To start another, add `--new`.",
+        )
 
 
 def flagged(project: Project, flags: Flags) -> Project:

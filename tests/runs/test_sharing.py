@@ -36,6 +36,7 @@ def test_a_colleague_reads_and_continues_the_run_and_best_moves_both_ways(toy, o
     colleague = clone(origin)
     colleague.git("config", "fetch.prune", "true")
     before = colleague.checkout()
+    assert "has run-1" in colleague.saddler("iterate", code=2).stderr and not toy.paid()
 
     colleague.saddler("fetch")
 
@@ -103,7 +104,8 @@ def test_a_push_that_is_refused_in_part_sends_nothing(toy, origin):
     hook.chmod(0o755)
     assert "best is locked" in toy.saddler("push", code=3).stderr
     assert "saddler" not in refs(origin)
-    assert "Cannot read nowhere" in toy.saddler("push", "nowhere", code=3).stderr
+    assert "Cannot read ../nowhere" in toy.saddler("push", "../nowhere", code=3).stderr
+    assert "Name one of origin" in toy.saddler("push", "orign", code=2).stderr
 
 
 def test_traces_go_on_request_masked_and_a_secret_in_the_journal_stops_the_push(
