@@ -10,7 +10,7 @@ from saddler_git.evodag.git import Git, fields
 from saddler_git.model.errors import UsageError
 from saddler_git.model.text import printable
 from saddler_git.process.children import Children
-from saddler_git.rollouts.blueprint import expanded
+from saddler_git.process.environment import expanded, inherited
 
 SECONDS = 600
 
@@ -20,7 +20,7 @@ def listed(project: Project, command: tuple[str, ...], remedy: str) -> bytes:
     with closing(Children()) as children:
         copy, out = children.scratch.make(), children.scratch.make()
         _copy(project, copy)
-        env = os.environ | expanded(project.settings.run.env)
+        env = inherited() | expanded(project.settings.run.env)
         env |= {"SADDLER_OUT": str(out), "PYTHONDONTWRITEBYTECODE": "1"}
         log, cases = out / "log", out / "cases.json"
         end = children.run(

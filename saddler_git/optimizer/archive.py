@@ -84,7 +84,7 @@ class Archive:
 
     def _session(self, session: Session) -> None:
         if session.kind == "diagnose" and session.status == "answered" and session.problem:
-            why = self._secrecy.scrub(session.problem)
+            why = self._secrecy.refusal(session.problem)
             self._append("refused", iteration=session.iteration, reply=session.reply, why=why)
 
     def _conclusion(self, fact: Conclusion) -> None:

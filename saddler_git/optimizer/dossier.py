@@ -45,7 +45,6 @@ class Dossier:
     prompt: str
     variables: Mapping[str, object]
     request: Mapping[str, object] = field(default_factory=dict)
-    """What `request.json` holds for this kind alone."""
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import asyncio
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -35,18 +35,28 @@ class Answer(Value, frozen=True):
     """No later session can work either. `problem` holds the remedy."""
 
 
-@dataclass(frozen=True, kw_only=True)
+INTERRUPTED = Answer("failed", problem="The session was interrupted.")
+
+
+@dataclass(frozen=True)
 class Agenda:
     kind: str
     prompt: str
     reply: type[Value]
+    request: Mapping[str, object]
+    """What `request.json` holds for this kind alone."""
+    actions: Sequence[Action] = ()
+    iteration: int = 0
+    max_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The settings for one kind of session."""
+
     model: str | None
     timeout: float
     price: Price | None
-    max_usd: float | None = None
-    actions: Sequence[Action] = ()
-    iteration: int = 0
-    request: Mapping[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -70,21 +80,26 @@ class Room:
 class Meeting:
     """The `Conversation` that a provider is given. Setting `interrupted` ends it."""
 
-    def __init__(self, agenda: Agenda, room: Room, interrupted: threading.Event) -> None:
-        self.agenda, self.room = agenda, room
-        self.prompt, self.model = agenda.prompt, agenda.model
+    def __init__(
+        self, agenda: Agenda, terms: Terms, room: Room, interrupted: threading.Event
+    ) -> None:
+        self.agenda, self.terms, self.room = agenda, terms, room
+        self.prompt, self.model = agenda.prompt, terms.model
         self.folder = room.children.scratch.make()
-        self.tools = [
-            Tool(action.name, action.description, action.schema, partial(self._call, action))
-            for action in agenda.actions
-        ]
         self.transcript = [("prompt", agenda.prompt)]
-        self._usage, self._model = Usage(), agenda.model or ""
+        self._usage, self._model = Usage(), terms.model or ""
         self._reply: dict[str, object] | None = None
         self._faults: list[str] = []
         self._interrupted = interrupted
         self._timed_out = False
         self._worker = ThreadPoolExecutor(1)  # Edits and `verify` happen in the order asked.
+
+    @cached_property
+    def tools(self) -> list[Tool]:
+        return [
+            Tool(action.name, action.description, action.schema, partial(self._call, action))
+            for action in self.agenda.actions
+        ]
 
     def program(self, argv: Sequence[str]) -> Path:
         return self.room.children.script(argv)
@@ -112,7 +127,7 @@ class Meeting:
 
     async def _run(self, provider: Provider) -> Answer:
         clock = asyncio.get_running_loop().time
-        deadline = clock() + self.agenda.timeout
+        deadline = clock() + self.terms.timeout
         talk = asyncio.create_task(provider.hold(self))
         while not (talk.done() or self._interrupted.is_set() or clock() > deadline):
             await asyncio.wait([talk], timeout=0.05)
@@ -136,7 +151,7 @@ class Meeting:
 
     def _affordable(self) -> bool:
         """A flat price is owed whatever happens, so stopping would save nothing."""
-        price, most = self.agenda.price, self.agenda.max_usd
+        price, most = self.terms.price, self.agenda.max_usd
         spent = self._usage.priced(price if isinstance(price, TokenPrice) else None).usd
         return spent is None or most is None or spent <= most
 
@@ -145,7 +160,7 @@ class Meeting:
         if usage == Usage(tokens=Tokens()):
             # No tokens are free if the model never spoke. If it did, its server does not count.
             usage = FREE if len(self.transcript) == 1 else Usage()
-        return usage.priced(self.agenda.price)
+        return usage.priced(self.terms.price)
 
     def _answer(self, error: BaseException | None, cut_short: bool) -> Answer:
         usage, model = self._spent(), self._model
@@ -155,10 +170,10 @@ class Meeting:
         if not self._affordable():
             return failed("The session spent all that the budget had left for it.", attempted=True)
         if self._timed_out:
-            limit = f"The session reached its time-out of {self.agenda.timeout:g} s."
+            limit = f"The session reached its time-out of {self.terms.timeout:g} s."
             return failed(limit, attempted=True)
         if cut_short:
-            return failed("The session was interrupted.")
+            return failed(INTERRUPTED.problem)
         if error is not None:
             return failed(_explain(error), fatal=isinstance(error, UsageError))
         if self._faults:

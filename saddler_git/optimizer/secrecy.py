@@ -1,18 +1,20 @@
 """What of a run a session may see: train cases, no other case's id, and no protected file."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from saddler_git.config.scope import Scope
 from saddler_git.model.candidates import Lesson
-from saddler_git.model.cases import Cases
+from saddler_git.model.cases import Cases, Split
 from saddler_git.model.comparison import CaseChange, Comparison
 from saddler_git.model.ports import Trees
+from saddler_git.process.quotes import pieces, without_quotes
 
 
 class Secrecy:
     def __init__(self, cases: Cases, scope: Scope, trees: Trees) -> None:
-        self._scope, self._trees = scope, trees
+        self._cases, self._scope, self._trees = cases, scope, trees
         self._train = frozenset(cases.ids["train"])
         # In free text, a number or a very short word cannot be told from an id, nor give one away.
         self._unseen = [
@@ -46,3 +48,23 @@ class Secrecy:
         for case in sorted((c for c in self._unseen if c in text), key=len, reverse=True):
             text = re.sub(rf"(?<![\w-]){re.escape(case)}(?![\w-])", "[an unseen case]", text)
         return text
+
+    def refusal(self, text: str) -> str:
+        """Why a patch was refused. `verify` may have printed a case that it found in a test."""
+        return text and self.scrub(without_quotes(text, self._unseen_text, "[an unseen case]"))
+
+    @cached_property
+    def _unseen_text(self) -> set[str]:
+        """What a train case has too, such as a label, gives nothing away."""
+        return self._text_of("dev", "test") - self._text_of("train")
+
+    def _text_of(self, *splits: Split) -> set[str]:
+        return set(pieces(_lines([(c.input, c.expected) for c in self._cases.of(*splits)])))
+
+
+def _lines(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _lines(item)
+    else:
+        yield from str(value).splitlines()

@@ -1,17 +1,14 @@
 """What a checkout is made of, however it is isolated: files, links, variables and `setup`."""
 
-import os
-import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
 from saddler_git.config.project import Project
-from saddler_git.model.errors import UsageError
 from saddler_git.model.ports import Trees
 from saddler_git.process.children import Children
-from saddler_git.process.scratch import scratch_root
+from saddler_git.process.environment import expanded, inherited
 from saddler_git.rollouts.canary import RUIN, mark_unread
 from saddler_git.rollouts.links import Link, find_link
 from saddler_git.rollouts.stage import SetupFailed, Source, Stage
@@ -21,12 +18,6 @@ SETUP_SECONDS = 3600
 
 WATCHED_FILES = 200
 """Of each component."""
-
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
-_NOT_INHERITED = re.compile(
-    r"GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|PREFIX)|OLDPWD"
-    r"|SADDLER_(CASE|REPEAT|WORK|OUT|SESSION)"
-)
 
 
 class Blueprint:
@@ -44,9 +35,7 @@ class Blueprint:
     @cached_property
     def env(self) -> dict[str, str]:
         """The user's own variables, then our defaults, then `run.env`."""
-        env = {key: value for key, value in os.environ.items() if not _NOT_INHERITED.fullmatch(key)}
-        env["GIT_CEILING_DIRECTORIES"] = str(scratch_root())
-        env["PROMPTFOO_CACHE_ENABLED"] = "false"
+        env = inherited() | {"PROMPTFOO_CACHE_ENABLED": "false"}
         if any(link.is_venv for link in self.links):
             # uv would find the checkout's files newer, and reinstall in every rollout.
             env["UV_NO_SYNC"] = "1"
@@ -98,6 +87,22 @@ class Blueprint:
             mark_unread(file)
         return files
 
+    def protected_lines(self, tree: str) -> Iterator[str]:
+        """Of the files that `verify` can read and the optimizer may not."""
+        scope = self.project.scope
+
+        def is_secret(path: str) -> bool:
+            return scope.is_protected(path) and not scope.is_case_file(path)
+
+        with self.children.scratch.folder() as folder:
+            self.trees.extract(tree, folder, is_secret)
+            linked = (path for link in self.links for path in link.secrets if is_secret(path))
+            for file in filter(
+                Path.is_file, [*folder.rglob("*"), *map(self.root.joinpath, linked)]
+            ):
+                with file.open(encoding="utf-8", errors="replace") as lines:
+                    yield from lines
+
     def set_up(self, stage: Stage) -> None:
         if self.run.setup:
             ran = stage.run(self.run.setup, max(self.run.timeout, SETUP_SECONDS))
@@ -108,18 +113,3 @@ class Blueprint:
 def _is_placeholder(path: str) -> bool:
     """Such as `.gitkeep`, in a folder that patches are to fill."""
     return path.rpartition("/")[2].startswith(".git")
-
-
-def expanded(env: Mapping[str, str]) -> dict[str, str]:
-    """`run.env` with each `${NAME}` replaced by that environment variable."""
-    return {key: _expand(key, value) for key, value in env.items()}
-
-
-def _expand(key: str, value: str) -> str:
-    for name in _VARIABLE.findall(value):
-        if name not in os.environ:
-            raise UsageError(
-                f"`run.env.{key}` needs the environment variable {name}, which is not set.",
-                f"Export {name}, or take it out of saddler.yaml.",
-            )
-    return _VARIABLE.sub(lambda found: os.environ[found[1]], value)

@@ -9,11 +9,12 @@ from functools import cached_property
 from pathlib import Path
 
 from saddler_git.model.errors import Unfinished
+from saddler_git.process.environment import prefixes
 from saddler_git.process.scratch import discard, remove
 from saddler_git.rollouts.blueprint import Blueprint
 from saddler_git.rollouts.home import shadow_home
 from saddler_git.rollouts.links import Link
-from saddler_git.rollouts.relocation import Relocation, editable_roots, environments
+from saddler_git.rollouts.relocation import Relocation, editable_roots
 from saddler_git.rollouts.snapshot import Snapshot, Tripwire
 from saddler_git.rollouts.stage import Source, Stage
 
@@ -64,7 +65,7 @@ class Copies:
     def _imports(self) -> list[Path]:
         """Editable installs in environments that are not copied, which PYTHONPATH must outrank."""
         blueprint = self._blueprint
-        outside = [p for p in environments(blueprint.env) if not p.is_relative_to(blueprint.root)]
+        outside = [p for p in prefixes(blueprint.env) if not p.is_relative_to(blueprint.root)]
         return editable_roots([*outside, *(link.real for link in self._shared)], blueprint.root)
 
     @cached_property

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from saddler_git.config.scope import Scope
 from saddler_git.model.errors import Unfinished, UsageError
+from saddler_git.process.environment import is_venv
 from saddler_git.rollouts.snapshot import Snapshot
 
 LARGEST_COPY = 2 << 30
@@ -41,10 +42,6 @@ class Link:
                 f"Cannot copy the linked {self.name}: {done.stderr.decode(errors='replace')[:500]}",
                 "Free some space under TMPDIR, or make the file readable.",
             )
-
-
-def is_venv(folder: Path) -> bool:
-    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
 
 
 def find_link(root: Path, name: str, scope: Scope) -> Link:

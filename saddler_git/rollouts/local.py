@@ -13,8 +13,9 @@ from saddler_git.model.errors import UsageError
 from saddler_git.model.money import FREE
 from saddler_git.model.ports import Grader, Trees
 from saddler_git.model.steps import Outcome
-from saddler_git.model.text import printable
+from saddler_git.model.text import one_line, printable
 from saddler_git.process.children import Children
+from saddler_git.process.quotes import pieces, without_quotes
 from saddler_git.process.sandbox import use_sandbox
 from saddler_git.process.secrets import Secrets
 from saddler_git.rollouts.blueprint import Blueprint
@@ -108,17 +109,14 @@ class LocalRunner:
             return self._scoring.refusal(case) or self._score(record, answer)
 
     def verify(self, tree: str) -> str | None:
-        if not self._settings.verify:
-            return None
-        try:
-            with self._on_disk(), self._isolation.stage(Source(tree, "verify")) as stage:
-                for command in self._settings.verify:
-                    if (ran := stage.run(command, self._run.timeout)).failed:
-                        shown = command if isinstance(command, str) else " ".join(command)
-                        return self._storable(ran.failure(f"`{shown}`", both=True))
-        except SetupFailed as failure:
-            return self._storable(str(failure))
-        return None
+        with self._on_disk():
+            if not (failure := self._settings.verify and self._verify(tree)):
+                return None
+            # The optimizer will read this.
+            cause, _, output = self._storable(failure).partition("\n")
+            protected = pieces(self._blueprint.protected_lines(tree))
+            output = without_quotes(output, protected, "[a line of a protected file]")
+            return f"{cause}\n{output}".strip()
 
     def prove(self, case: Case, repeat: int) -> Outcome | None:
         canary = self.canary(case, repeat)
@@ -138,6 +136,17 @@ class LocalRunner:
 
     def close(self) -> None:
         self._children.close()
+
+    def _verify(self, tree: str) -> str | None:
+        try:
+            with self._isolation.stage(Source(tree, "verify")) as stage:
+                for command in self._settings.verify:
+                    if (ran := stage.run(command, self._run.timeout)).failed:
+                        shown = command if isinstance(command, str) else " ".join(command)
+                        return ran.failure(f"`{one_line(shown)}`", both=True)
+        except SetupFailed as failure:
+            return str(failure)
+        return None
 
     def _agent(self, stage: Stage, case: Case, repeat: int, desk: Desk) -> Ran:
         assert self._run.command is not None, "an adapter is turned into a command before this"
@@ -196,9 +205,8 @@ class LocalRunner:
 
     @cached_property
     def _secrets(self) -> Secrets:
-        links = self._blueprint.links
-        files = [link.real for link in links if ".env" in Path(link.name).name]
-        return Secrets(self._blueprint.env, filter(Path.is_file, files))
+        blueprint = self._blueprint
+        return Secrets(blueprint.env, (blueprint.root / link.name for link in blueprint.links))
 
     def _storable(self, text: str) -> str:
         text = printable(self._secrets.mask(text))

@@ -4,7 +4,6 @@ Whatever points into the repository (an editable install, a console script, a wo
 thereby points at the candidate, and the user's files cannot be reached at all.
 """
 
-import os
 import shutil
 import threading
 from collections import Counter
@@ -14,12 +13,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from saddler_git.process.sandbox import Bind, Hidden, Mount, Overlay, Sandbox
+from saddler_git.process.environment import is_venv, prefixes
+from saddler_git.process.sandbox import Bind, Hidden, Mount, Overlay, Sandbox, outermost
 from saddler_git.process.scratch import discard, remove
 from saddler_git.rollouts.blueprint import Blueprint
 from saddler_git.rollouts.canary import mark_unread, was_read
 from saddler_git.rollouts.home import shadow_home
-from saddler_git.rollouts.links import is_venv
 from saddler_git.rollouts.stage import SetupFailed, Source, Stage
 
 IDLE = 4
@@ -48,10 +47,8 @@ class _Checkout:
 class Overlays:
     def __init__(self, blueprint: Blueprint, private: Sequence[Path]) -> None:
         self._blueprint, self._scratch = blueprint, blueprint.children.scratch
-        project = blueprint.project
-        sources = [s for s in project.settings.cases.sources.values() if isinstance(s, str)]
         self._private = _outside(blueprint.root, private)
-        self._cases = _outside(blueprint.root, map(project.locate, [*sources, *project.fixtures]))
+        self._cases = _outside(blueprint.root, blueprint.project.case_paths)
         self._lock = threading.Lock()
         self._checkouts: dict[Source, _Checkout] = {}
         """The one used last is last."""
@@ -153,8 +150,7 @@ class Overlays:
             for path in (root / link.name, link.real)
         }
         # `pip install` in `setup` would otherwise change an environment outside the repository.
-        search = self._blueprint.env.get("PATH", "").split(os.pathsep)
-        above = [Path(entry).resolve().parent for entry in search if entry.startswith("/")]
+        above = prefixes(self._blueprint.env)
         active = [path for path in above if is_venv(path) and not path.is_relative_to(root)]
         return linked | {path: path for path in active if self._blueprint.run.setup}
 
@@ -179,4 +175,4 @@ def _outside(root: Path, paths: Iterable[Path]) -> list[Path]:
     """The outermost of those that the candidate's overlay does not hide already."""
     found = {path for path in map(Path.resolve, paths) if not path.is_relative_to(root)}
     found |= {folder for folder, n in Counter(p.parent for p in found).items() if n > CROWDED}
-    return sorted(path for path in found if found.isdisjoint(path.parents))
+    return outermost(found)

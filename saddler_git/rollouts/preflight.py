@@ -2,9 +2,6 @@
 
 import os
 import re
-import shlex
-import shutil
-import subprocess
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,11 +9,11 @@ import msgspec
 
 from saddler_git.config.settings import Command, CustomJudge
 from saddler_git.model.errors import UsageError
+from saddler_git.process import commands
+from saddler_git.process.environment import prefixes
 from saddler_git.rollouts.blueprint import Blueprint
-from saddler_git.rollouts.relocation import environments
 from saddler_git.rollouts.stage import Source
 
-_PLAIN_WORD = re.compile(r"[\w./ +@-]+")
 _PIP = re.compile(r"(?:^|[;&|\n])\s*(?:uv |python[\d.]* -m )?pip3? install\b")
 _PIP_ELSEWHERE = re.compile(r"activate|--target|--prefix|--python|\s-[tp]\s")
 
@@ -49,19 +46,20 @@ class Preflight:
             self._harmless_setup(run.setup if isinstance(run.setup, str) else " ".join(run.setup))
 
     def _command(self, key: str, command: Command | None, source: Source) -> None:
-        words = _words(command)
-        if not words:
+        if not (command and (name := commands.program(command))):
             return
         cwd, env = self._root / self._blueprint.prefix, self._blueprint.env
-        search = os.pathsep.join(str(cwd / entry) for entry in os.get_exec_path(env))
-        program = shutil.which(cwd / words[0] if "/" in words[0] else words[0], path=search)
-        if program is None and not _is_shell_builtin(command, words[0]):
+        if commands.cannot_start(command, cwd, env):
             raise UsageError(
-                f"`{key}` starts with `{words[0]}`, which is not found or not executable.",
+                f"`{key}` starts with `{name}`, which is not found or not executable.",
                 "Install it, activate its environment, or correct saddler.yaml.",
             )
-        scripts = [cwd / word for word in words[1:2] if _PLAIN_WORD.fullmatch(word)]
-        for file in [*([Path(program)] if program else []), *filter(os.path.isfile, scripts)]:
+        scripts = map(
+            cwd.joinpath, filter(commands.PLAIN_WORD.fullmatch, commands.words(command)[1:2])
+        )
+        for file in filter(
+            None, [commands.locate(name, cwd, env), *filter(os.path.isfile, scripts)]
+        ):
             self._reachable(key, Path(os.path.normpath(file)), source)
 
     def _reachable(self, key: str, file: Path, source: Source) -> None:
@@ -86,7 +84,7 @@ class Preflight:
         blueprint = self._blueprint
         harness = [self._root / path for path in blueprint.harness(self._seed)]
         venvs = [link.real for link in blueprint.links if link.is_venv]
-        for prefix in venvs or environments(blueprint.env):
+        for prefix in venvs or prefixes(blueprint.env):
             for note in prefix.glob("lib/python*/site-packages/*.dist-info/direct_url.json"):
                 if copied := _copied(note, harness):
                     raise UsageError(
@@ -102,35 +100,15 @@ class Preflight:
                     f"`run.setup` could change your own {link.name}, which is too large to copy.",
                     "Drop either that link or `run.setup`, or use a sandbox.",
                 )
-        python = shutil.which("python3", path=self._blueprint.env.get("PATH"))
-        private = python and Path(self._root, self._blueprint.prefix, python).is_relative_to(
-            self._root
+        python = commands.locate(
+            "python3", self._root / self._blueprint.prefix, self._blueprint.env
         )
+        private = python and python.is_relative_to(self._root)
         if _PIP.search(setup) and not _PIP_ELSEWHERE.search(setup) and not private:
             raise UsageError(
                 "`run.setup` would install packages into your own Python environment.",
                 "Install into the checkout: `python3 -m venv .venv && .venv/bin/pip install ...`.",
             )
-
-
-def _words(command: Command | None) -> list[str]:
-    """Empty where only a shell could say which program starts."""
-    if not isinstance(command, str):
-        return list(command or ())
-    try:
-        words = shlex.split(command)
-    except ValueError:
-        return []
-    return words if words and _PLAIN_WORD.fullmatch(words[0]) else []
-
-
-def _is_shell_builtin(command: Command | None, word: str) -> bool:
-    asked = ["/bin/sh", "-c", 'command -v "$1"', "sh", word]
-    return (
-        isinstance(command, str)
-        and "/" not in word
-        and (subprocess.run(asked, env={"PATH": os.devnull}, capture_output=True).returncode == 0)
-    )
 
 
 def _copied(note: Path, harness: list[Path]) -> Path | None:

@@ -41,12 +41,6 @@ class Relocation:
                 link.symlink_to(target)
 
 
-def environments(env: Mapping[str, str]) -> list[Path]:
-    """The prefixes that programs on PATH were installed to."""
-    entries = env.get("PATH", "").split(os.pathsep)
-    return list(dict.fromkeys(Path(entry).parent for entry in entries if entry.startswith("/")))
-
-
 def editable_roots(prefixes: Iterable[Path], root: Path) -> list[Path]:
     """The folders of the repository that these Python environments import from."""
     start = re.escape(str(root))

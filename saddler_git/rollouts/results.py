@@ -7,22 +7,14 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from saddler_git.model.money import Tokens, Usage
 from saddler_git.model.steps import Outcome
 from saddler_git.model.text import one_line
+from saddler_git.process.spending import reported_usage
 from saddler_git.rollouts.matching import as_text
 
 LARGEST = 8 << 20
 
 Score = Annotated[float, Meta(ge=0, le=1)]
-Dollars = Annotated[float, Meta(ge=0, le=1e9)]
-Count = Annotated[float, Meta(ge=0, le=10**12)]
-
-
-class _Split(msgspec.Struct):
-    input: Count
-    output: Count
-    cached: Count = 0
 
 
 def read_result(out: Path) -> Outcome:
@@ -44,7 +36,7 @@ def parse_result(data: bytes, source: str) -> Outcome:
         return Outcome("invalid", feedback=f"{source} is not JSON: {error}.")
     if not isinstance(result, dict):
         return Outcome("invalid", feedback=f"{source} is not a JSON object.")
-    usage = Usage(_dollars(result.get("cost_usd")), _tokens(result.get("tokens")))
+    usage = reported_usage(result)
     feedback = "" if result.get("feedback") is None else as_text(result["feedback"])
     try:
         score = msgspec.convert(result.get("score"), Score)
@@ -53,21 +45,3 @@ def parse_result(data: bytes, source: str) -> Outcome:
         cause = f"{source} needs a `score` that is a number from 0 to 1, and has {found}."
         return Outcome("invalid", feedback=f"{cause}\n{feedback}".strip(), usage=usage)
     return Outcome("scored", score, feedback, usage)
-
-
-def _dollars(value: object) -> float | None:
-    try:
-        dollars: float = msgspec.convert(value, Dollars)
-    except (ValueError, OverflowError):
-        return None
-    return dollars
-
-
-def _tokens(value: object) -> Tokens | None:
-    try:
-        if not isinstance(value, dict):
-            return Tokens(unsplit=round(msgspec.convert(value, Count)))
-        split = msgspec.convert(value, _Split)
-    except (ValueError, OverflowError):
-        return None
-    return Tokens(round(split.input), round(split.cached), round(split.output))

@@ -3,10 +3,12 @@
 from functools import cached_property
 
 from saddler_git.adapters.adapt import Adapted
-from saddler_git.config.settings import CustomJudge, Settings
+from saddler_git.config.project import Project
+from saddler_git.config.settings import CustomJudge
 from saddler_git.model.cases import SPLITS
 from saddler_git.model.steps import Trial
 from saddler_git.model.value import digest
+from saddler_git.optimizer.grading import grader_identity
 
 
 class Keys:
@@ -43,19 +45,14 @@ class Keys:
 
 def _measuring(adapted: Adapted) -> dict[str, object]:
     """An adapter's command and judge may hold paths of this machine, so it stands for them."""
-    settings = adapted.project.settings
-    run = settings.run
+    run = adapted.project.settings.run
     how = {"timeout": float(run.timeout), "env": run.env, "setup": run.setup, "link": run.link}
     if adapted.identity:
         return {"adapter": adapted.identity, **how, "judge": None}
-    return {"command": run.command, **how, "judge": _judge(settings)}
+    return {"command": run.command, **how, "judge": _judge(adapted.project)}
 
 
-def _judge(settings: Settings) -> object:
-    """A rubric's scores depend on the model that applies it, or the command in its place."""
-    judge, optimizer = settings.run.judge, settings.optimizer
-    if not (isinstance(judge, CustomJudge) and judge.rubric):
-        return judge
-    models = optimizer.model if isinstance(optimizer.model, dict) else {"judge": optimizer.model}
-    model = models.get("judge", models.get("default"))
-    return judge, optimizer.provider, model, optimizer.options.get("command")
+def _judge(project: Project) -> object:
+    judge = project.settings.run.judge
+    by_a_model = isinstance(judge, CustomJudge) and judge.rubric
+    return (judge, grader_identity(project)) if by_a_model else judge

@@ -13,9 +13,8 @@ from saddler_git.config.project import Project, load_project
 from saddler_git.config.settings import CustomJudge
 from saddler_git.evodag.repository import SUBMODULE, Repository
 from saddler_git.evodag.traces import TraceStore
-from saddler_git.model.cases import Case
 from saddler_git.model.ports import Runner
-from saddler_git.model.steps import Outcome
+from saddler_git.optimizer.grading import RubricGrader
 from saddler_git.optimizer.optimizer import Optimizer
 from saddler_git.process.scratch import Scratch
 from saddler_git.rollouts.local import LocalRunner
@@ -42,14 +41,15 @@ class Workshop(ExitStack):
 
     @cached_property
     def runner(self) -> Runner:
-        judge = self.project.settings.run.judge
+        judge, grader = self.project.settings.run.judge, None
         if isinstance(judge, CustomJudge) and judge.rubric:
-            self._grader.check()
+            grader = self.enter_context(closing(RubricGrader(self.project, self._private)))
+            grader.check()
         kind: type[LocalRunner | RayRunner] = LocalRunner
         if self.project.settings.run.executor == "ray":
             kind = RayRunner
         runner = kind(
-            self.project, self.repository, self.seed, private=self._private, grader=self._grade
+            self.project, self.repository, self.seed, private=self._private, grader=grader
         )
         self.callback(runner.close)
         runner.check()
@@ -79,13 +79,6 @@ class Workshop(ExitStack):
         """What would show an agent or the optimizer the repository's answers."""
         others = [path for path in self.repository.worktrees() if path != self.repository.root]
         return [self.repository.common, *others]
-
-    @cached_property
-    def _grader(self) -> Optimizer:
-        return self.optimizer(None)
-
-    def _grade(self, rubric: str, case: Case, output: str) -> Outcome:
-        return self._grader.grade(rubric, case, output)
 
 
 class _NoTraces:

@@ -1,12 +1,15 @@
 import json
 import os
 import shlex
+from itertools import count
 
 import pytest
 
 from saddler_git.model.errors import UsageError
 from saddler_git.model.money import FREE, Tokens, Usage
 from saddler_git.model.tasks import Evolve
+from saddler_git.model.value import digest
+from saddler_git.optimizer.grading import grader_identity
 from saddler_git.process.sandbox import Sandbox
 from tests.support.study import ANSWER_KEY, CASES, DIAGNOSIS
 
@@ -67,6 +70,8 @@ def test_no_reply_declines_for_free_whatever_the_price(study):
         ({"cost_usd": 0.5, "tokens": 9}, Usage(0.5, Tokens(unsplit=9))),
         ({"tokens": {"input": 10**6, "output": 10**6}}, Usage(3.0, Tokens(10**6, 0, 10**6))),
         ({"cost_usd": -1}, Usage()),
+        ({"cost_usd": 1, "tokens": {"total": 5}}, Usage(1.0)),
+        ({"tokens": {"input": -5, "output": 0}}, Usage()),
         ("nonsense", Usage()),
     ],
 )
@@ -129,6 +134,14 @@ def test_the_commands_own_script_comes_from_the_working_tree(study, repo, sandbo
     assert repo.checkout() == before
 
 
+def test_git_in_the_workspace_never_finds_the_users_repository(study, repo, monkeypatch):
+    s = study(command("git add --all"))
+    before = repo.checkout()
+    monkeypatch.setenv("GIT_DIR", str(repo.path / ".git"))  # As under a hook or an alias.
+    assert "not a git repository" in s.hold().problem
+    assert repo.checkout() == before
+
+
 def test_a_relative_script_outside_the_repository_is_refused_at_once(study, repo):
     (repo.path.parent / "fix.sh").write_text(REPLY)
     with pytest.raises(UsageError, match="full path"):
@@ -188,7 +201,7 @@ def test_check_leaves_shell_syntax_to_the_shell(study, text):
 def test_a_judge_gets_the_output_and_nothing_of_the_run(study, tmp_path):
     copy = f'cp "$SADDLER_SESSION/request.json" {tmp_path}'
     s = study(command(copy, put("reply", {"score": 0.5, "feedback": "Half."}), price=0.25))
-    outcome = s.optimizer.grade("Is it polite?", CASES["dev-secret"], "Hello\n# Your reply")
+    outcome = s.grade("Is it polite?", CASES["dev-secret"], "Hello\n# Your reply")
     assert (outcome.status, outcome.score, outcome.feedback) == ("scored", 0.5, "Half.")
     assert outcome.usage.usd == 0.25
     request = json.loads((tmp_path / "request.json").read_text())
@@ -197,7 +210,19 @@ def test_a_judge_gets_the_output_and_nothing_of_the_run(study, tmp_path):
     assert "history" not in request["prompt"]
 
 
+def test_a_judge_is_another_if_its_command_model_or_prompt_is(study, repo):
+    def identity(settings):
+        return digest(grader_identity(study(settings, goal=str(next(commits))).project))
+
+    commits, usual = count(), command("true")
+    first = identity(usual)
+    assert identity(usual | {"timeout": 5, "link": ["keys"], "model": {"reflect": "m"}}) == first
+    assert first not in (identity(command("false")), identity(usual | {"model": "m"}))
+    repo.write({".saddler/prompts/judge.md": "Be harsh."})
+    assert identity(usual) != first
+
+
 @pytest.mark.parametrize("step", ["true", "false", put("reply", {"score": 7})])
 def test_a_judge_with_no_grade_is_an_outage(study, step):
-    outcome = study(command(step)).optimizer.grade("Is it?", CASES["sum-1"], "2")
+    outcome = study(command(step)).grade("Is it?", CASES["sum-1"], "2")
     assert (outcome.status, outcome.score) == ("outage", None)

@@ -110,7 +110,7 @@ def test_a_refused_key_is_fatal_at_once(scripted, provider):
 def test_a_judge_waits_out_a_rate_limit_and_corrects_its_reply(scripted, provider):
     steps = [Status(429), '{"score": 7}', '{"feedback": "Terse.", "score": 0.7}']
     with scripted(steps, {"model": {"default": "large", "judge": "small"}}) as (study, server):
-        outcome = study.optimizer.grade("Is it polite?", CASES["sum-1"], "2")
+        outcome = study.grade("Is it polite?", CASES["sum-1"], "2")
     assert (outcome.status, outcome.score, outcome.feedback) == ("scored", 0.7, "Terse.")
     assert (server.requests[0].body["model"], server.requests[0].tools) == ("small", [])
     assert_paid_for(outcome, 2)

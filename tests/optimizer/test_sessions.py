@@ -10,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from saddler_git.model.candidates import Candidate, Lesson, Score
+from saddler_git.model.cases import Case, Cases
 from saddler_git.model.comparison import CaseChange, Comparison
 from saddler_git.model.errors import UsageError
 from saddler_git.model.events import Inheritance
@@ -26,9 +27,10 @@ from saddler_git.model.tasks import (
     Resolve,
     Symptom,
 )
-from saddler_git.optimizer import optimizer
+from saddler_git.optimizer import chair
 from saddler_git.optimizer.prompts import BUILT_IN
 from saddler_git.process.scratch import scratch_root
+from tests.support.runner import eventually
 from tests.support.study import DIAGNOSIS
 
 MANUAL = Path(__file__).parents[2] / "docs/optimizers.md"
@@ -61,7 +63,7 @@ class Reader:
 @pytest.fixture
 def reader(monkeypatch):
     reader = Reader()
-    monkeypatch.setattr(optimizer, "load_plugin", lambda *_: lambda project: reader)
+    monkeypatch.setattr(chair, "load_plugin", lambda *_: lambda project: reader)
     return reader
 
 
@@ -117,6 +119,18 @@ def test_every_session_is_steered_and_sees_nothing_of_dev_test_or_protected_file
         assert reader.files
         assert not re.search(r"secret\b|dev-input|dev-answer", f"{reader.prompt}{reader.files}")
         assert ("edit_file" in reader.tools) == (task.kind == "diagnose" or type(task) is Resolve)
+
+
+def test_a_refusal_quotes_no_unseen_case_but_may_quote_a_train_case(study, reader):
+    answer = {"city": "Ulaanbaatar", "label": "geography"}
+    train = Case("sum-1", "Name a river.", "geography")
+    cases = Cases({"train": [train], "test": [Case("t", "Which city\nis the coldest?", answer)]})
+    study = study({}, loaded=cases)
+    lines = "E assert 'Oslo' == 'Ulaanbaatar'", "q = 'is the coldest?'", "geography: Name a river."
+    study.conclude(steps=[Session(key="s", kind="diagnose", status="answered", problem=lines[0])])
+    study.hold(Evolve(study.seed), refusal="\n".join(lines))
+    assert "[an unseen case]\n[an unseen case]\ngeography: Name a river." in reader.prompt
+    assert reader.lines("refused.jsonl")[0]["why"] == "[an unseen case]"
 
 
 def test_the_history_holds_candidates_diffs_lessons_records_and_patterns(busy, reader):
@@ -224,7 +238,7 @@ def test_sessions_overlap_and_closing_leaves_nothing(study, reader):
     assert {answer.status for answer in answers} == {"answered"}
     study.optimizer.close()
     assert study.hold().status == "failed"
-    assert not list(scratch_root().iterdir())
+    eventually(lambda: not list(scratch_root().iterdir()))
 
 
 def test_a_repository_can_extend_a_prompt(study, reader, repo):
@@ -265,7 +279,7 @@ def test_the_manuals_examples_work(study, monkeypatch):
     assert first.hold().reply["title"] == "Ask for bare numbers"
 
     exec(plugin, module := {"__name__": "saddler_echo"})
-    monkeypatch.setattr(optimizer, "load_plugin", lambda *_: module["Echo"])
+    monkeypatch.setattr(chair, "load_plugin", lambda *_: module["Echo"])
     second = study({"provider": "echo", "answer": json.dumps(DIAGNOSIS)})
     second.optimizer.check()
     answer = second.hold()

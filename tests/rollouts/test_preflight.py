@@ -41,6 +41,8 @@ def test_what_cannot_work_is_refused(plain, command, more, message):
         ("cd . && sh agent.sh", {}),
         ("A=1 sh agent.sh", {}),
         ("exit;", {}),
+        ("f () { :; }; f", {}),
+        ("2>log true", {}),
         ("if true; then :; fi", {}),
         (["sh", "x" * 5000], {}),
         ("local/run", {"link": ["local"]}),

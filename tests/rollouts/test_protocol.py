@@ -141,6 +141,17 @@ def test_verify_sees_protected_files_but_no_cases(bench):
     assert not (bench.repo.path / "litter").exists()
 
 
+def test_the_output_of_verify_quotes_no_protected_file(bench):
+    long = json.dumps({f"case-{n}": f"answer {n}" for n in range(400)})
+    files = {"keys/test.py": "    assert capital() == 'Lima'\n", "keys/all.json": long}
+    script = "cat keys/all.json; echo; echo '>' $(cat keys/test.py); cat data/key; echo 1 failed"
+    bench.repo.write({"data/key": "an untracked answer\n"})
+    top = {"protected": ["keys", "data/key"], "verify": [f"{script}; false"]}
+    runner = bench.start("true", files | {".gitignore": "data"}, top=top, link=["data"])
+    output = runner.verify(bench.seed).splitlines()[1:]
+    assert output == [*["[a line of a protected file]"] * 3, "1 failed"]
+
+
 def test_disk_use_does_not_grow_with_the_number_of_trees(bench):
     bench.start("cat a.md", {"a.md": "", "marker": ""}, judge="exit-code")
     for number in range(9):

@@ -1,6 +1,7 @@
 """A small real project with a history, and an optimizer to hold sessions on it."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -13,6 +14,7 @@ from saddler_git.model.events import Round, Started
 from saddler_git.model.history import History
 from saddler_git.model.steps import Rollout
 from saddler_git.model.tasks import Diagnose
+from saddler_git.optimizer.grading import RubricGrader
 from saddler_git.optimizer.optimizer import Optimizer
 
 ANSWER_KEY = "the-answers-are-here"
@@ -117,6 +119,10 @@ class Study:
         return self.optimizer.hold(
             task, self.history, workspace=workspace, trace=trace, iteration=7, **options
         )
+
+    def grade(self, rubric, case, output):
+        with closing(RubricGrader(self.project)) as grader:
+            return grader(rubric, case, output)
 
     @property
     def transcript(self):

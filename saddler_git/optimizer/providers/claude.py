@@ -69,7 +69,7 @@ class Claude:
             env=QUIET | {name: value for name, value in access.items() if value},
             model=meeting.model,
             # It guesses at the price of a model that it does not know.
-            max_budget_usd=None if meeting.agenda.price else meeting.agenda.max_usd,
+            max_budget_usd=None if meeting.terms.price else meeting.agenda.max_usd,
             system_prompt=SYSTEM_PROMPT,
             tools=[],
             mcp_servers={SERVER: server} if meeting.tools else {},

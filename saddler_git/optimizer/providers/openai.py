@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 import pydantic_ai as ai
-from openai import AsyncOpenAI
+from openai import AsyncOpenAI, Timeout
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
@@ -15,6 +15,8 @@ from saddler_git.optimizer.providers.endpoint import Endpoint
 
 RETRIES = 8
 """Of a request, with a back-off that adds up to about 40 seconds."""
+TIMEOUT = Timeout(None, connect=30)
+"""The session has its own. By default a slow request is sent, and paid, again after ten minutes."""
 
 
 class OpenAI:
@@ -33,7 +35,7 @@ class OpenAI:
         endpoint = self._endpoint
         key = endpoint.key or "none"
         async with AsyncOpenAI(
-            base_url=endpoint.base_url, api_key=key, max_retries=RETRIES
+            base_url=endpoint.base_url, api_key=key, max_retries=RETRIES, timeout=TIMEOUT
         ) as client:
             provider = OpenAIProvider(openai_client=client)
             model = OpenAIChatModel(conversation.model or "", provider=provider)

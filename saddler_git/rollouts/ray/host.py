@@ -18,8 +18,8 @@ from saddler_git.model.cases import Case
 from saddler_git.model.errors import SaddlerError, Unfinished, UsageError
 from saddler_git.model.money import FREE
 from saddler_git.model.steps import Outcome
+from saddler_git.process.environment import expanded
 from saddler_git.process.scratch import Scratch
-from saddler_git.rollouts.blueprint import expanded
 from saddler_git.rollouts.canary import Canary
 from saddler_git.rollouts.local import LocalRunner
 from saddler_git.rollouts.ray.cargo import Manifest, Store, read_files, write_files

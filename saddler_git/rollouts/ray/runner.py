@@ -18,6 +18,7 @@ from saddler_git.model.ports import Grader, Trees
 from saddler_git.model.steps import Outcome
 from saddler_git.model.text import printable
 from saddler_git.process.children import Children
+from saddler_git.process.environment import VARIABLE
 from saddler_git.rollouts.canary import Canary
 from saddler_git.rollouts.judges import Answer, Patient, RubricJudge
 from saddler_git.rollouts.links import find_link
@@ -170,13 +171,15 @@ def _fixture(case: Case) -> list[Path]:
 
 def _orders(project: Project, seed: str, private: Sequence[Path]) -> Orders:
     settings, root = project.settings, project.root.resolve()
-    sources = [source for source in settings.cases.sources.values() if isinstance(source, str)]
-    cases = map(project.locate, [*sources, *project.fixtures])
-    named = re.findall(r"\$\{(\w+)\}", "\n".join(settings.run.env.values()))
+    named = VARIABLE.findall("\n".join(settings.run.env.values()))
     variables = {
         n: os.environ[n] for n in named if n in os.environ and not _OF_A_MACHINE.fullmatch(n)
     }
-    hidden = (root, *private, *(path for path in cases if not path.is_relative_to(root)))
+    hidden = (
+        root,
+        *private,
+        *(path for path in project.case_paths if not path.is_relative_to(root)),
+    )
     return Orders(root, project.config, settings, project.scope, seed, hidden, variables)
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from saddler_git.rollouts.links import is_venv
+from saddler_git.process.environment import is_venv
 from saddler_git.runs.guessing.folder import File, Folder, Guess
 
 T = TypeVar("T")

@@ -1,0 +1,59 @@
+"""`judge: {rubric: ...}`: the optimizer's provider scores an output, and sees nothing else."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from saddler_git.config.project import Project
+from saddler_git.model.cases import Case
+from saddler_git.model.errors import UsageError
+from saddler_git.model.steps import Outcome
+from saddler_git.optimizer.chair import Chair, terms
+from saddler_git.optimizer.meeting import INTERRUPTED, Agenda
+from saddler_git.optimizer.prompts import OVERRIDES
+from saddler_git.optimizer.replies import Grade
+
+_ACCESS = ("base_url", "api_key_env", "link")
+"""The provider's keys that say how it is reached, and may differ between machines."""
+
+
+class RubricGrader:
+    """A `Grader`. Safe to share between threads."""
+
+    def __init__(self, project: Project, private: Sequence[Path] = ()) -> None:
+        self._chair = Chair(project, private)
+
+    def check(self) -> None:
+        self._chair.check()
+
+    def __call__(self, rubric: str, case: Case, output: str) -> Outcome:
+        material = {"input": case.input, "expected": case.expected, "output": output}
+        quoted = {name: _quoted(value) for name, value in material.items()}
+        prompt = self._chair.prompt("judge", Grade, quoted | {"rubric": rubric})
+        agenda = Agenda("judge", prompt, Grade, {"rubric": rubric} | material)
+        with self._chair.room() as room:
+            answer = self._chair.hold(agenda, room) if room else INTERRUPTED
+        if answer.fatal:
+            raise UsageError(answer.problem)
+        if answer.reply is None:
+            why = answer.problem or "The optimizer declined the session."
+            return Outcome("outage", feedback=f"The judge failed. {why}", usage=answer.usage)
+        grade = msgspec.convert(answer.reply, Grade)
+        return Outcome("scored", grade.score, grade.feedback, answer.usage)
+
+    def close(self) -> None:
+        self._chair.close()
+
+
+def grader_identity(project: Project) -> object:
+    """All that a rubric's scores depend on beside the rubric: who applies it, and in what words."""
+    settings, own = project.settings.optimizer, project.locate(OVERRIDES) / "judge.md"
+    options = {key: value for key, value in settings.options.items() if key not in _ACCESS}
+    prompt = own.read_bytes() if own.is_file() else None
+    return settings.provider, terms(project, "judge").model, options, prompt
+
+
+def _quoted(value: object) -> str:
+    """On one line, so that an output cannot pass for a part of the prompt."""
+    return "" if value is None else msgspec.json.encode(value).decode()

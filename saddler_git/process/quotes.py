@@ -1,0 +1,23 @@
+"""Take out of a command's output the lines that quote what its reader may not see."""
+
+from collections.abc import Iterable, Iterator
+
+SHORTEST = 8
+"""A shorter line is as likely to be anybody's: `else:`, `42`."""
+PIECE = 40
+"""A long line is looked for in pieces, since output often shows only a part of one."""
+
+
+def pieces(lines: Iterable[str]) -> Iterator[str]:
+    for line in map(str.strip, lines):
+        if len(line) >= SHORTEST and any(map(str.isalnum, line)):
+            yield from (line[end - PIECE : end] for end in range(PIECE, len(line), PIECE))
+            yield line[-PIECE:]
+
+
+def without_quotes(output: str, secret_pieces: Iterable[str], note: str) -> str:
+    """`note` stands in for each line that holds one of the pieces."""
+    quoted = {piece for piece in secret_pieces if piece in output}
+    return "\n".join(
+        note if any(piece in line for piece in quoted) else line for line in output.split("\n")
+    )
