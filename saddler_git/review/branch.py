@@ -9,7 +9,6 @@ from typing import NamedTuple
 from saddler_git.evodag.git import Git
 from saddler_git.evodag.remotes import Remote
 from saddler_git.evodag.repository import Repository
-from saddler_git.model.candidates import Candidate
 from saddler_git.model.errors import UsageError
 from saddler_git.review.presence import Step
 
@@ -99,15 +98,6 @@ def place(repository: Repository, stem: str, tip: str, there: Mapping[str, str])
     if here.get(ref) != tip:
         repository.move({ref: (here.get(ref), tip)}, "build a request")
     return branch
-
-
-def was_shipped(repository: Repository, candidate: Candidate, since: str, target: str) -> bool:
-    """Whether a commit of the target carries its trailers, as a squash merge does too."""
-    message = _read(repository, candidate.commit, "%B")[0]
-    marks = re.search(r"^Saddler-Run: .*\nSaddler-Candidate: .*\n", message, re.MULTILINE)
-    asked = "log", "--no-show-signature", "--format=%B", "--grep=Saddler-Run: "
-    lines = repository.git(*asked, f"{since}..{target}").splitlines()
-    return bool(marks and marks[0] in "".join(f"{line.strip()}\n" for line in lines))
 
 
 def _read(repository: Repository, commit: str, *formats: str) -> list[str]:

@@ -1,6 +1,7 @@
 """A candidate's ancestry as one line of steps, and those of them that a target still lacks."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from saddler_git.evodag.merging import merge_trees
@@ -8,6 +9,8 @@ from saddler_git.evodag.repository import Repository
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.history import History
 from saddler_git.review.presence import Step, unshipped
+
+_COMMITS_READ = 100
 
 
 class Replay(NamedTuple):
@@ -23,6 +26,41 @@ def still_to_ship(
 ) -> Replay:
     """The candidate's steps that are not in the commit `target`, applied to it."""
     return _onto(repository, _line(repository, history, candidate, target), target)
+
+
+def taken_out(repository: Repository, steps: Sequence[Step], seed: str, target: str) -> set[int]:
+    """The candidates of those steps that arrived in `target` at some time since the seed.
+
+    The files tell, since a squash merge may drop the trailers.
+    """
+    files = sorted({file for step in steps for file in step.files})
+    asked = "rev-list", "--first-parent", "--reverse", f"-{_COMMITS_READ}", f"{seed}..{target}"
+    commits = repository.git("--literal-pathspecs", *asked, "--", *files).split()
+    lacking = (
+        {step.candidate.number for step in unshipped(repository, steps, repository.tree_of(commit))}
+        for commit in (seed, *commits)
+    )
+    return {number for before, after in pairwise(lacking) for number in before - after}
+
+
+def beyond(repository: Repository, history: History, candidate: Candidate, target: str) -> set[int]:
+    """The run's patches that `target` has and the candidate never had, as after a rollback."""
+    had, tree = {each.number for each in history.ancestry(candidate)}, repository.tree_of(target)
+    steps = (
+        _step_of(repository, history, each)
+        for each in history.accepted
+        if each.operation == "patch" and each.number not in had
+    )
+    return {
+        step.candidate.number
+        for step in steps
+        if not unshipped(repository, [step], tree) and unshipped(repository, [step], candidate.tree)
+    }
+
+
+def _step_of(repository: Repository, history: History, candidate: Candidate) -> Step:
+    parent = history.candidates[candidate.parents[0]]
+    return Step.between(repository, candidate, parent.tree, candidate.tree)
 
 
 def _onto(repository: Repository, line: Sequence[Step], commit: str) -> Replay:
@@ -53,7 +91,7 @@ def _line(repository: Repository, history: History, last: Candidate, target: str
             brought = _brought(repository, history, candidate)
             line += _ending_in(repository, _replay(repository, brought, parent.tree), candidate)
         else:
-            line.append(Step.between(repository, candidate, parent.tree, candidate.tree))
+            line.append(_step_of(repository, history, candidate))
     return line
 
 
@@ -63,7 +101,7 @@ def _brought(repository: Repository, history: History, merge: Candidate) -> list
     had = {ancestor.number for ancestor in history.ancestry(first)}
     taken = repository.changed(first.tree, merge.tree)
     steps = (
-        Step.between(repository, each, history.candidates[each.parents[0]].tree, each.tree)
+        _step_of(repository, history, each)
         for each in history.ancestry(merge)
         if each.number not in had and len(each.parents) == 1
     )

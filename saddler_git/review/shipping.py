@@ -2,11 +2,10 @@
 
 import logging
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
-import msgspec
 from msgspec.structs import replace
 
 from saddler_git.config.project import load_project
@@ -14,21 +13,19 @@ from saddler_git.evodag.leaks import leaks
 from saddler_git.evodag.remotes import Move, Remote
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.errors import Refused, Unfinished
-from saddler_git.model.events import Tested
 from saddler_git.model.history import History
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted, listed
 from saddler_git.model.value import Report
-from saddler_git.review.branch import Target, commit_steps, find_target, place, was_shipped
+from saddler_git.review.branch import Target, commit_steps, find_target, place
 from saddler_git.review.bundle import Bundle, Item
+from saddler_git.review.claims import result_for
 from saddler_git.review.forges import Forge, Route, forge_of
 from saddler_git.review.gates import Request, review
-from saddler_git.review.lineage import still_to_ship
+from saddler_git.review.lineage import beyond, still_to_ship, taken_out
 from saddler_git.review.result import Review
-from saddler_git.runs.measuring import measurements
 from saddler_git.runs.progress import Progress
 from saddler_git.runs.quoting import usual_usd
-from saddler_git.runs.sealed import SealedResult
 from saddler_git.runs.site import Site
 from saddler_git.search.evidence.rules import Rule
 
@@ -59,6 +56,8 @@ class Shipment(Report, frozen=True, kw_only=True):
     commit: str | None = None
     candidates: tuple[int, ...] = ()
     """One for each commit."""
+    offered_again: tuple[int, ...] = ()
+    """Those of them that the target once had."""
     title: str = ""
     body: str = ""
     review: Review | None = None
@@ -90,12 +89,14 @@ def ship(site: Site, history: History, order: Order, progress: Progress) -> Ship
     usd = usual_usd(history.rollouts, None)
     request = Request(target.commit, tip, order.rule, order.budget, order.jobs, usd=usd)
     found = review(site, request, progress)
-    bundle = Bundle(history, candidate, target.name, items, found, _test(site, history, candidate))
+    tested = result_for(site, history, candidate.tree)
+    bundle = Bundle(history, candidate, target.name, items, found, tested)
     shipment = replace(
         blank,
         branch=branch,
         commit=tip,
         candidates=tuple(item.candidate.number for item in items),
+        offered_again=tuple(item.candidate.number for item in items if item.again),
         title=bundle.title,
         body=bundle.body,
         review=found,
@@ -139,29 +140,44 @@ def _warn_of_unpushed(site: Site, target: Target, remote: Remote) -> None:
 
 
 def _build(site: Site, history: History, candidate: Candidate, target: Target) -> list[Item]:
-    repository = site.repository
+    repository, run = site.repository, f"--run {history.name}"
     replay = still_to_ship(repository, history, candidate, target.commit)
+    if extra := beyond(repository, history, candidate, target.commit):
+        log.warning(
+            f"{target.name} has candidate {_numbers(extra)}, which candidate {candidate.number} "
+            "lacks. A request leaves that in place: take it back with `git revert`."
+        )
     if replay.conflicts:
         first = replay.conflicts[0]
         raise Refused(
             f"Candidate {first.candidate.number} conflicts with {target.name} in "
             f"{listed(first.files)}. Nothing was changed.",
-            f"Settle it with `git saddler merge {candidate.number} {target.commit[:12]}`, "
+            f"Settle it with `git saddler merge {candidate.number} {target.commit[:12]} {run}`, "
             "and give `pr` the number of that merge.",
         )
     if replay.tree == repository.tree_of(target.commit):
         return []
-    scope, seed = load_project(repository.root, site.config).scope, history.seed.commit
+    scope = load_project(repository.root, site.config).scope
+    if again := taken_out(repository, replay.steps, history.seed.commit, target.commit):
+        log.warning(
+            f"{target.name} once had candidate {_numbers(again)}, and it is offered again. If it "
+            f"was taken out on purpose, run `git saddler revert NUMBER {run}`, and give `pr` the "
+            "number of that revert."
+        )
     commits = commit_steps(repository, replay.steps, target.commit)
     return [
         Item(
             step.candidate,
             commit,
             {path: scope.component(path) for path in step.files},
-            was_shipped(repository, step.candidate, seed, target.commit),
+            step.candidate.number in again,
         )
         for step, commit in zip(replay.steps, commits, strict=True)
     ]
+
+
+def _numbers(candidates: Iterable[int]) -> str:
+    return listed([str(number) for number in sorted(candidates)])
 
 
 def _refuse_secrets(site: Site, ref: str, tip: str, target: Target) -> None:
@@ -182,15 +198,6 @@ def _usable_forge(remote: Remote, route: Route) -> Forge | None:
         log.warning(f"{error.cause}\nThe request is printed instead.")
         return None
     return forge
-
-
-def _test(site: Site, history: History, candidate: Candidate) -> SealedResult | None:
-    """The latest result of `test` for this tree, by preference under the run's own settings."""
-    events = (*measurements(site).read(), *history.tests)
-    looks = (e for e in events if isinstance(e, Tested) and e.tree == candidate.tree)
-    results = (msgspec.convert(look.result, SealedResult) for look in looks if look.result)
-    ours = [result for result in results if result.seed == history.seed.commit]
-    return max(ours, key=lambda result: (not result.changed, result.looks), default=None)
 
 
 def _open(forge: Forge, route: Route, shipment: Shipment) -> Shipment:

@@ -8,7 +8,7 @@ from saddler_git.model.candidates import Candidate
 from saddler_git.model.dice import Dice
 from saddler_git.model.events import Round, Started
 from saddler_git.model.history import History
-from saddler_git.review.lineage import still_to_ship
+from saddler_git.review.lineage import still_to_ship, taken_out
 from saddler_git.review.presence import missing_edits
 
 
@@ -195,3 +195,17 @@ def test_whatever_was_squashed_and_written_beside_it_the_rest_is_found(seed):
             result = result - (before - after) | (after - before)
 
         assert result == {*versions[-1], "a line of main"}, (versions, main)
+
+
+def test_a_patch_that_only_removes_lines_is_not_taken_for_one_that_was_shipped(repo):
+    run = Lineage(repo, prompt="a z")
+    seed = run.main
+    run.add(0, prompt="a rule z")
+    run.add(1, prompt="a z")
+    run.land(prompt="a z more")
+    run.land(prompt="a rule z more")
+    assert taken_out(run.repository, run.replay().steps, seed, run.main) == set()
+
+    run.land(prompt="a z more")
+    run.land(prompt="a rule z more")
+    assert taken_out(run.repository, run.replay().steps, seed, run.main) == {2}
