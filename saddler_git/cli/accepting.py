@@ -9,16 +9,23 @@ import click
 
 from saddler_git.cli.display import displayed
 from saddler_git.cli.options import jobs_option, json_option, with_budget, with_site
-from saddler_git.cli.output import VERDICT_STYLES, dollars, print_json, print_table, say, text
+from saddler_git.cli.output import (
+    EXIT_CODES,
+    VERDICT_STYLES,
+    paid,
+    print_json,
+    print_table,
+    say,
+    text,
+)
 from saddler_git.model.money import Budget
-from saddler_git.model.text import counted, one_line
+from saddler_git.model.text import one_line
 from saddler_git.review.gates import Request, review
 from saddler_git.review.renderings import ROWS, as_junit, as_markdown, headline, remarks
 from saddler_git.review.result import Review
 from saddler_git.runs.site import Site
 from saddler_git.search.evidence.rules import Rule
 
-EXIT_CODES = {"accepted": 0, "rejected": 1, "inconclusive": 3}
 _STYLES = {"passed": "green", "failed": "red", "undecided": "yellow"}
 _FILE = click.Path(dir_okay=False, writable=True, allow_dash=True)
 
@@ -26,8 +33,8 @@ rule_option = click.option(
     "--rule",
     type=click.Choice(get_args(Rule)),
     default="improves",
-    show_default=True,
-    help="What the change must show.",
+    metavar="NAME",
+    help="What must be shown: improves (the default), no-regression, strict or matched.",
 )
 
 
@@ -96,7 +103,7 @@ def print_review(result: Review) -> None:
     say()
     for remark in remarks(result):
         say(remark)
-    say(f"Spent: {counted(result.spend.rollouts, 'rollout')}, {dollars(result.spend)}.", "dim")
+    say(f"Spent: {paid(result.spend)}.")
 
 
 def _write(path: str, mode: str, content: str) -> None:

@@ -1,15 +1,14 @@
 """One candidate in full, as `show` prints it."""
 
-from statistics import fmean
-
 from rich.text import Text
 
-from saddler_git.cli.output import VERDICT_STYLES, console, print_table, say, text
+from saddler_git.cli.output import VERDICT_STYLES, paid, print_table, say, text
 from saddler_git.evodag import messages
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.comparison import CaseChange
 from saddler_git.model.history import History
 from saddler_git.model.text import counted, one_line
+from saddler_git.review.result import tally_of
 
 _ROWS = 20
 _FLIP_STYLES = {"fixed": "green", "regressed": "red"}
@@ -21,9 +20,8 @@ def print_candidate(history: History, candidate: Candidate, diff: str) -> None:
     say(one_line(candidate.title), "bold")
     say()
     dev, seed = history.dev.get(candidate.number), candidate.operation == "seed"
-    parents = " and ".join(
-        map(str, filter(None, [*map(str, candidate.parents), candidate.outsider]))
-    )
+    outsiders = [candidate.outsider[:7]] if candidate.outsider else []
+    parents = " and ".join([*map(str, candidate.parents), *outsiders])
     facts = {
         "Verdict": None if seed else Text(candidate.verdict, VERDICT_STYLES[candidate.verdict]),
         "Reason": candidate.reason,
@@ -32,10 +30,10 @@ def print_candidate(history: History, candidate: Candidate, diff: str) -> None:
         else f"{candidate.patch_type or candidate.operation} on {parents}",
         "Pattern": candidate.pattern,
         "Diagnosis": candidate.diagnosis,
-        "Train": candidate.train and messages.means(candidate.train),
-        "Confirm": candidate.confirm and messages.totals(candidate.confirm),
+        "Train": candidate.train and messages.means(candidate.train).replace("->", "→"),
+        "Confirm": candidate.confirm and messages.totals(candidate.confirm).replace("->", "→"),
         "Dev": dev and messages.score(dev),
-        "Cost": None if seed else messages.cost(candidate.cost),
+        "Cost": None if seed else paid(candidate.cost),
     }
     rows = [*facts.items(), *(("Lesson", lesson.text) for lesson in candidate.lessons)]
     print_table(("", ""), ((Text(name, "dim"), value) for name, value in rows if value))
@@ -47,20 +45,15 @@ def print_candidate(history: History, candidate: Candidate, diff: str) -> None:
         changes = evidence.cases
         if len(changes) > _ROWS:
             changes = tuple(change for change in changes if change.flip in _FLIP_STYLES)
-        print_table(("case", ">before", ">after", " "), map(_case_row, changes))
+        print_table(("case", ">before", ">after", ""), map(_case_row, changes))
         if unchanged := len(evidence.cases) - len(changes):
             say(f"{counted(unchanged, 'case')} did not flip; `show --json` lists them.", "dim")
     if diff:
         say()
         lines = (text(line, _DIFF_STYLES.get(line[:1], "")) for line in diff.splitlines())
-        console().print(Text("\n").join(lines), soft_wrap=True)
+        say(Text("\n").join(lines))
 
 
 def _case_row(change: CaseChange) -> tuple[object, ...]:
-    def side(scores: tuple[float, ...]) -> str:
-        if set(scores) <= {0, 1}:
-            return f"{sum(scores):.0f}/{len(scores)}"
-        return f"{fmean(scores):.2f}"
-
     flip = Text(change.flip, _FLIP_STYLES.get(change.flip, "dim"))
-    return one_line(change.case), side(change.before), side(change.after), flip
+    return one_line(change.case), tally_of(change.before), tally_of(change.after), flip

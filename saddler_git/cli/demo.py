@@ -8,12 +8,11 @@ import click
 from msgspec.structs import asdict
 
 from saddler_git.cli.display import displayed
-from saddler_git.cli.options import json_option
-from saddler_git.cli.output import print_json, say
+from saddler_git.cli.options import json_option, preset_option
+from saddler_git.cli.output import print_commands, print_json, say, text
 from saddler_git.cli.reading import log
 from saddler_git.cli.status import print_outcome
 from saddler_git.cli.testing import test_command
-from saddler_git.config.search import Preset
 from saddler_git.model.history import History
 from saddler_git.runs.demo import CLAUDE_USD, DemoProvider, create_demo
 from saddler_git.runs.iterate import iterate
@@ -43,9 +42,10 @@ on your account, with a budget of ${CLAUDE_USD:.2f}. Expect some minutes.""",
     "--provider",
     type=click.Choice(get_args(DemoProvider)),
     default="command",
-    help=f"The optimizer: the free stand-in, or Claude with a budget of ${CLAUDE_USD:g}.",
+    metavar="NAME",
+    help=f"The optimizer: command, the free stand-in, or claude, with ${CLAUDE_USD:g} to spend.",
 )
-@click.option("--preset", type=click.Choice(get_args(Preset)), help="The search method.")
+@preset_option
 @json_option
 def demo(folder: Path | None, provider: DemoProvider, preset: str | None, as_json: bool) -> None:
     """Improve a small agent with no key, network or money.
@@ -57,7 +57,7 @@ def demo(folder: Path | None, provider: DemoProvider, preset: str | None, as_jso
     say(f"{_AGENT}\n{_STAND_INS[provider]}", stream="err" if as_json else "out")
     wish = Wish(flags={"preset": preset} if preset else {})
     # Repeating `demo`, as the usual advice has it, would start over and pay again.
-    resume = f"To go on: cd {shlex.quote(str(site.repository.root))} && git saddler iterate"
+    resume = f"To go on: `cd {shlex.quote(str(site.repository.root))} && git saddler iterate`"
     click.get_current_context().meta["resume"] = resume
     (_report if as_json else _tell)(site, wish)
 
@@ -66,7 +66,7 @@ def _report(site: Site, wish: Wish) -> None:
     with displayed() as display:
         summary = summarize(iterate(site, wish, display))
         result = sealed_test(site, None, "best", Conditions(), display)
-    print_json(asdict(summary) | {"directory": str(site.repository.root), "test": result})
+    print_json(asdict(summary) | {"path": str(site.repository.root), "test": result})
 
 
 def _tell(site: Site, wish: Wish) -> None:
@@ -99,7 +99,6 @@ def _print_tour(site: Site, history: History) -> None:
         "git saddler show 1": "a diagnosis, case by case",
     }
     say("\nThe result is a plain git repository, and its checkout is untouched:\n")
-    say(f"  cd {shlex.quote(str(site.repository.root))}")
-    for command, why in steps.items():
-        say(f"  {command:{max(map(len, steps))}}  # {why}")
+    say(text(f"  cd {shlex.quote(str(site.repository.root))}"))
+    print_commands(steps)
     say("\nFor an agent of your own, run `git saddler init` in its repository.")

@@ -8,8 +8,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from saddler_git.cli.graph import describe
-from saddler_git.cli.output import console, say, text
+from saddler_git.cli.graph import describe, named
+from saddler_git.cli.output import console, say, say_row, text
 from saddler_git.cli.status import against_budget
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.events import Discarded, Event, Round
@@ -40,7 +40,7 @@ class Display(Progress):
     def follow(self, meter: Meter, best: int | None = None) -> None:
         self._meter = meter
         if best is not None:
-            self._best = f"best: {f'candidate {best}' if best else 'the seed'}"
+            self._best = f"best: {named(best)}"
 
     def begin(self, activity: str, steps: int) -> None:
         self._activity, self._done, self._steps = activity, 0, steps
@@ -68,12 +68,11 @@ class Display(Progress):
         match conclusion:
             case Candidate():
                 line = describe(conclusion, conclusion.dev)
-                say(Text.assemble(f"{conclusion.number:>3} ", line), stream="err")
+                say_row(Text.assemble(f"{conclusion.number:>3} ", line), stream="err")
             case Scored(candidate=number, dev=dev):
-                who = f"Candidate {number}" if number else "The seed"
-                self._note(f"{who} scores {dev.mean:.3f} on dev.")
+                self._note(f"{named(number).capitalize()} scores {dev.mean:.3f} on dev.")
             case Chosen(role="best", candidate=number):
-                self._best = f"best: candidate {number}" if number else "best: the seed"
+                self._best = f"best: {named(number)}"
 
     def _note(self, line: str) -> None:
         say(f"    {one_line(line, 200)}", "dim", "err")

@@ -4,7 +4,7 @@ import click
 
 from saddler_git.cli.display import displayed
 from saddler_git.cli.options import jobs_option, json_option, with_budget, with_site
-from saddler_git.cli.output import dollars, print_json, print_table, say
+from saddler_git.cli.output import paid, print_json, print_table, say
 from saddler_git.model.cases import SPLITS, Split
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted, one_line
@@ -16,7 +16,7 @@ _ROWS = 30
 
 @click.command("eval")
 @click.argument("revision", metavar="[REV]", default="HEAD")
-@click.option("--split", type=click.Choice(SPLITS), default="dev", show_default=True)
+@click.option("--split", type=click.Choice(SPLITS), default="dev", help="By default dev.")
 @jobs_option
 @with_budget()
 @json_option
@@ -50,4 +50,4 @@ def eval_command(
     invalid = f", {result.invalid} invalid and scored 0" if result.invalid else ""
     cases = counted(len(result.cases), f"{split} case")
     say(f"{result.commit[:7]} scores {result.score:.3f} on {cases}{invalid}.", "bold")
-    say(f"Spent: {counted(result.spend.rollouts, 'rollout')}, {dollars(result.spend)}.")
+    say(f"Spent: {paid(result.spend)}.")

@@ -4,9 +4,12 @@ import logging
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import NoReturn
+
+import click
 
 from saddler_git.cli.output import complain
-from saddler_git.model.errors import SaddlerError
+from saddler_git.model.errors import SaddlerError, UsageError
 
 INTERRUPTED = 130
 
@@ -44,3 +47,14 @@ def as_messages(notes: Mapping[str, str]) -> Iterator[None]:
     except OSError as error:
         complain("error", "red", f"{error}\nMend that and repeat the command. Paid work is kept.")
         sys.exit(SaddlerError.exit_code)
+
+
+def misused(error: click.ClickException) -> NoReturn:
+    """Click's own advice is `--help`, which git sends to a manual page that may not be found."""
+    if isinstance(error, click.exceptions.NoArgsIsHelpError):
+        error.show()
+    else:
+        context = error.ctx if isinstance(error, click.UsageError) else None
+        command = context.command_path if context else "git saddler"
+        complain("error", "red", f"{error.format_message()}\nSee `{command} -h`.")
+    sys.exit(UsageError.exit_code)

@@ -15,9 +15,12 @@ from saddler_git.model.errors import Refused
 _SHOWN = 10
 
 
-@click.group(hidden=True)
+@click.group()
 def hook() -> None:
-    """Run the check of a git hook."""
+    """Run the check of a git hook.
+
+    The hooks of `init --hooks` call this, and so can a hook that you have already.
+    """
 
 
 @hook.command("commit-msg")

@@ -1,15 +1,12 @@
 """`iterate`."""
 
-from typing import get_args
-
 import click
 from msgspec.structs import asdict
 
 from saddler_git.cli.display import Display, displayed
-from saddler_git.cli.options import jobs_option, json_option, with_budget, with_site
+from saddler_git.cli.options import jobs_option, json_option, preset_option, with_budget, with_site
 from saddler_git.cli.output import print_json, say
 from saddler_git.cli.status import print_next, print_outcome
-from saddler_git.config.search import Preset
 from saddler_git.model.errors import OptimizerFailed
 from saddler_git.model.money import Budget
 from saddler_git.runs.iterate import iterate
@@ -22,7 +19,7 @@ from saddler_git.runs.summary import summarize
 @click.option("--run", metavar="NAME", help="Continue this run, or start one of this name.")
 @click.option("--new", is_flag=True, help="Start another run from HEAD.")
 @click.option("--from", "start", metavar="REV", help="Start another run from this revision.")
-@click.option("--preset", type=click.Choice(get_args(Preset)), help="The search method.")
+@preset_option
 @click.option("--random-seed", type=int, metavar="N", help="Seeds every draw.")
 @jobs_option
 @with_budget(*Budget.__struct_fields__)

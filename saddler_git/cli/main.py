@@ -10,9 +10,10 @@ import click
 
 COMMANDS = {
     "Set up": {
-        "init": ("setup", "Write a saddler.yaml that fits this repository"),
-        "doctor": ("setup", "Check the set-up on one case, and price a run"),
+        "init": ("initializing", "Write a saddler.yaml that fits this repository"),
+        "doctor": ("doctor", "Check the set-up on one case, and price a run"),
         "demo": ("demo", "Improve a small agent with no key, network or money"),
+        "hook": ("hooks", "Run the check of a git hook, from a hook of your own"),
     },
     "Search": {
         "iterate": ("iterating", "Improve the harness; repeat it to resume"),
@@ -34,7 +35,7 @@ COMMANDS = {
         "merge": ("steering", "Merge two candidates, and measure the result"),
         "revert": ("steering", "Undo one patch, and measure the result"),
         "rollback": ("steering", "Go back to an earlier candidate"),
-        "fork": ("storing", "Start a run from an earlier iteration of another"),
+        "fork": ("steering", "Start a run from an earlier iteration of another"),
         "pr": ("shipping", "Open a pull request with what is not shipped yet"),
     },
     "Share and keep": {
@@ -46,7 +47,6 @@ COMMANDS = {
     },
 }
 _MODULES = {name: module for part in COMMANDS.values() for name, (module, _) in part.items()}
-_HIDDEN = {"hook": "hooks"}
 
 
 class _Commands(click.Group):
@@ -54,10 +54,18 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if not (module := (_MODULES | _HIDDEN).get(cmd_name)):
+        if not (module := _MODULES.get(cmd_name)):
             return None
         members = vars(import_module(f"saddler_git.cli.{module}")).values()
         return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand:  # click looks for near names only among loaded commands
+            raise click.NoSuchCommand(args[0], possibilities=_MODULES, ctx=ctx) from None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, part in COMMANDS.items():
@@ -119,4 +127,9 @@ def main() -> None:
     # Git puts its own programs first on the path, which is not what the user's agent expects.
     own = os.environ.get("GIT_EXEC_PATH", "") + os.pathsep
     os.environ["PATH"] = os.environ.get("PATH", os.defpath).removeprefix(own)
-    saddler(sys.argv[1:], prog_name="git saddler", complete_var="_GIT_SADDLER_COMPLETE")
+    try:
+        saddler(sys.argv[1:], "git saddler", "_GIT_SADDLER_COMPLETE", standalone_mode=False)
+    except click.ClickException as error:
+        from saddler_git.cli.failures import misused
+
+        misused(error)

@@ -1,50 +1,76 @@
 """Options that several commands share."""
 
 import math
+import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from saddler_git.cli.main import config_option
+from saddler_git.config.search import Preset
 from saddler_git.model.money import Budget
 from saddler_git.runs.site import Site
 
 Handler = Callable[..., None]
-COUNT = click.IntRange(min=1)
 
 
-class _Amount(click.ParamType[float]):
-    name = "number"
+class Number(click.ParamType[float]):
+    """Unlike click's ranges it refuses NaN, and adds nothing to the help."""
+
+    name = "n"
+
+    def __init__(self, kind: type[float], expected: str, fits: Callable[[float], bool]) -> None:
+        self._kind, self._expected, self._fits = kind, expected, fits
 
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
-        number = click.FLOAT.convert(value, param, ctx)
-        if not (math.isfinite(number) and number > 0):
-            self.fail(f"{value} is not a number above 0.", param, ctx)
-        return number
+        with suppress(ValueError):
+            if self._fits(number := self._kind(value)):
+                return number
+        self.fail(f"{value} is not {self._expected}.", param, ctx)
 
 
-_LIMITS: dict[str, tuple[click.ParamType[Any], str]] = {
-    "iterations": (COUNT, "Most attempts at a patch."),
-    "rollouts": (COUNT, "Most runs of a case, retries included."),
-    "usd": (_Amount(), "Most dollars."),
-    "tokens": (COUNT, "Most tokens."),
-    "minutes": (_Amount(), "Minutes after which no step starts."),
+WHOLE = Number(int, "a whole number of 0 or more", lambda number: number >= 0)
+_COUNT = Number(int, "a whole number above 0", lambda number: number > 0)
+_AMOUNT = Number(float, "a number above 0", lambda number: 0 < number < math.inf)
+_LIMITS = {
+    "iterations": (_COUNT, "Most attempts at a patch."),
+    "rollouts": (_COUNT, "Most runs of a case, retries included."),
+    "usd": (_AMOUNT, "Most dollars."),
+    "tokens": (_COUNT, "Most tokens."),
+    "minutes": (_AMOUNT, "Minutes after which no step starts."),
 }
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 run_option = click.option("--run", metavar="NAME", help="The run, in place of the latest.")
-jobs_option = click.option("--jobs", type=COUNT, metavar="N", help="Rollouts to run at once.")
+jobs_option = click.option("--jobs", type=_COUNT, help="Rollouts to run at once.")
+preset_option = click.option(
+    "--preset",
+    type=click.Choice(get_args(Preset)),
+    metavar="NAME",
+    help=f"The search method: {', '.join(get_args(Preset))}.",
+)
 
 
 def config_path() -> Path | None:
     """`--config`, from before or after the command's name."""
     config = click.get_current_context().meta.get("config")
     return Path(config) if config else None
+
+
+def suggested(words: str, run: str | None = None) -> str:
+    """A command to run next, on the same settings and run as the one that was typed."""
+    flags = {
+        "--run": run or click.get_current_context().params.get("run"),
+        "--config": config_path(),
+    }
+    same = (f"{flag} {shlex.quote(str(value))}" for flag, value in flags.items() if value)
+    return " ".join(["git saddler", words, *same])
 
 
 def with_site(handler: Handler) -> Handler:
@@ -69,7 +95,7 @@ def with_budget(*limits: str) -> Callable[[Handler], Handler]:
 
         for name in reversed(names):
             kind, text = _LIMITS[name]
-            click.option(f"--{name}", type=kind, metavar="N", help=text)(wrapper)
+            click.option(f"--{name}", type=kind, help=text)(wrapper)
         return wrapper
 
     return decorate

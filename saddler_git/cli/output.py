@@ -1,7 +1,9 @@
 """Results go to standard output and progress to standard error. Nothing is read as markup."""
 
+import re
 import sys
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Literal
 
@@ -10,14 +12,18 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from saddler_git.model.errors import Refused, Unfinished
 from saddler_git.model.money import Spend
-from saddler_git.model.text import printable
+from saddler_git.model.text import counted, printable
 
 VERDICT_STYLES = {"accepted": "green", "rejected": "red", "inconclusive": "yellow"}
+EXIT_CODES = {"accepted": 0, "rejected": Refused.exit_code, "inconclusive": Unfinished.exit_code}
+
+Stream = Literal["out", "err"]
 
 
 @cache
-def console(stream: Literal["out", "err"] = "out") -> Console:
+def console(stream: Stream = "out") -> Console:
     return Console(stderr=stream == "err", markup=False, emoji=False, highlight=False)
 
 
@@ -25,14 +31,41 @@ def text(value: object, style: str = "") -> Text:
     return Text(printable(str(value)), style=style)
 
 
-def say(line: str | Text = "", style: str = "", stream: Literal["out", "err"] = "out") -> None:
-    """Lines are folded in a terminal, and left whole for a file or a pipe."""
-    to = console(stream)
-    to.print(text(line, style) if isinstance(line, str) else line, soft_wrap=not to.is_terminal)
+def say(line: str | Text = "", style: str = "", stream: Stream = "out") -> None:
+    """A string is folded in a terminal. `Text` is left whole, as what is to be copied must be."""
+    shown = text(_folded(line, stream), style) if isinstance(line, str) else line
+    console(stream).print(shown, soft_wrap=True)
+
+
+def say_row(row: Text, label: str = "", stream: Stream = "out") -> None:
+    """In a terminal it is cut to one line, which ends in the label."""
+    if (to := console(stream)).is_terminal:
+        row.truncate(to.width - len(label), overflow="ellipsis")
+    say(row + Text(label, "bold"), stream=stream)
 
 
 def complain(label: str, style: str, message: str) -> None:
-    say(Text.assemble((f"{label}: ", f"bold {style}"), text(message)), stream="err")
+    line = text(_folded(f"{label}: {message}", "err"))
+    line.stylize(f"bold {style}", 0, len(label) + 1)
+    say(line, stream="err")
+
+
+def _folded(lines: str, stream: Stream) -> str:
+    """Each line keeps its indent, and a path or a command in backticks is never broken."""
+    if not (to := console(stream)).is_terminal:
+        return lines
+    glued = re.sub(r"`[^`\n]*`", lambda code: code[0].replace(" ", "\0"), printable(lines))
+    folded = (
+        textwrap.fill(
+            line,
+            to.width,
+            subsequent_indent=line[: -len(line.lstrip())],
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for line in glued.split("\n")
+    )
+    return "\n".join(folded).replace("\0", " ")
 
 
 def print_json(value: object) -> None:
@@ -40,9 +73,11 @@ def print_json(value: object) -> None:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A heading that starts with `>` aligns its column right. Empty headings are not shown."""
+    """A heading that starts with `>` aligns its column right. An empty column is left out."""
+    cells = [[cell if isinstance(cell, Text) else text(cell) for cell in row] for row in rows]
+    filled = [place for place in range(len(columns)) if any(row[place] for row in cells)]
     table = Table(box=None, pad_edge=False, show_header=any(columns), header_style="dim")
-    for heading in columns:
+    for heading in (columns[place] for place in filled):
         right = heading.startswith(">")
         table.add_column(
             heading.lstrip(">"),
@@ -50,8 +85,8 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
             no_wrap=right,
             overflow="fold",
         )
-    for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else text(cell) for cell in row))
+    for row in cells:
+        table.add_row(*(row[place] for place in filled))
     for line in console().render_lines(table, pad=False):
         row_text = Text.assemble(*((part.text, part.style or "") for part in line))
         row_text.rstrip()
@@ -62,3 +97,14 @@ def dollars(spend: Spend) -> str:
     if spend.unpriced:
         return f"at least ${spend.usd:,.2f}" if spend.usd else "cost unknown"
     return f"${spend.usd:,.2f}"
+
+
+def paid(spend: Spend) -> str:
+    return f"{counted(spend.rollouts, 'rollout')}, {dollars(spend)}"
+
+
+def print_commands(reasons: Mapping[str, str]) -> None:
+    """Each with why to run it, as lines that a shell takes."""
+    width = max(map(len, reasons))
+    for command, why in reasons.items():
+        say(text(f"  {command:{width}}") + text(f"  # {why}", "dim"))

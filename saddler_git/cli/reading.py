@@ -7,8 +7,9 @@ from rich.text import Text
 from saddler_git.cli.candidate import print_candidate
 from saddler_git.cli.graph import describe, lanes
 from saddler_git.cli.options import json_option, run_option, with_site
-from saddler_git.cli.output import console, print_json, print_table, say
+from saddler_git.cli.output import print_json, print_table, say, say_row
 from saddler_git.cli.status import print_outcome, print_spend
+from saddler_git.evodag.catalogue import runs_of
 from saddler_git.model.text import counted, listed, one_line
 from saddler_git.runs import views
 from saddler_git.runs.site import Site, fold
@@ -28,6 +29,8 @@ def status(site: Site, run: str | None, as_json: bool) -> None:
         return print_json(summary)
     print_outcome(history, summary)
     print_spend(summary)
+    if others := [name for name in runs_of(site.repository, site.config) if name != history.name]:
+        say(f"\nOther runs, for `--run`: {listed(others[::-1])}.")
 
 
 @click.command()
@@ -44,7 +47,7 @@ def log(site: Site, run: str | None, as_json: bool) -> None:
     shown = views.candidates(history)
     if as_json:
         return print_json(shown)
-    rows, out = list(lanes(history.candidates)), console()
+    rows = list(lanes(history.candidates))
     width, digits = max(map(len, rows)), len(str(len(rows) - 1))
     for row, view, candidate in zip(rows, shown, history.candidates, strict=True):
         dev = history.dev.get(view.number)
@@ -54,11 +57,7 @@ def log(site: Site, run: str | None, as_json: bool) -> None:
         start = Text.assemble(
             f"{row:{width}} {view.number:{digits}} ", (f"{view.commit[:7]} ", "yellow")
         )
-        line = start + describe(candidate, dev)
-        label = Text(f" ({', '.join(roles)})" if roles else "", "bold")
-        if out.is_terminal:
-            line.truncate(out.width - len(label), overflow="ellipsis")
-        say(line + label)
+        say_row(start + describe(candidate, dev), f" ({', '.join(roles)})" if roles else "")
 
 
 @click.command()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from saddler_git.cli.graph import named
 from saddler_git.cli.options import json_option, run_option, with_site
 from saddler_git.cli.output import print_json, say
 from saddler_git.evodag.remotes import Remote
@@ -87,5 +88,5 @@ def export_command(site: Site, folder: Path, run: str | None, as_json: bool) -> 
 def _news(transfer: Transfer) -> str:
     counts = (transfer.events, "new event"), (transfer.traces, "trace")
     news = " and ".join(counted(*count) for count in counts if count[0]) or "nothing new"
-    best = transfer.best_candidate or "the seed"
+    best = named(transfer.best_candidate)
     return f"{news}; {counted(transfer.candidates, 'candidate')}, best is {best}."

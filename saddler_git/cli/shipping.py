@@ -1,13 +1,14 @@
 """`pr`."""
 
+import shlex
 import sys
 
 import click
 
-from saddler_git.cli.accepting import EXIT_CODES, print_review, rule_option
+from saddler_git.cli.accepting import print_review, rule_option
 from saddler_git.cli.display import displayed
 from saddler_git.cli.options import jobs_option, json_option, run_option, with_budget, with_site
-from saddler_git.cli.output import console, print_json, say, text
+from saddler_git.cli.output import EXIT_CODES, console, print_json, say, text
 from saddler_git.model.money import Budget
 from saddler_git.review.result import Review
 from saddler_git.review.shipping import Order, Shipment, ship
@@ -20,7 +21,7 @@ from saddler_git.search.evidence.rules import Rule
 @run_option
 @click.option("--target", metavar="BRANCH", help="In place of the default branch.")
 @click.option("--remote", metavar="NAME", help="In place of origin.")
-@click.option("--no-push", is_flag=True, help="Print the request, and send nothing.")
+@click.option("--no-push", is_flag=True, help="Build and judge the branch, and send nothing.")
 @rule_option
 @jobs_option
 @with_budget()
@@ -60,21 +61,24 @@ def pr(
 def _print(shipment: Shipment, review: Review) -> None:
     if shipment.url:
         print_review(review)
-        return _whole(f"{'Updated' if shipment.updated else 'Opened'} {shipment.url}")
-    if review.verdict == "rejected":
+        return say(f"\n{'Updated' if shipment.updated else 'Opened'} {shipment.url}")
+    is_rejected = review.verdict == "rejected"
+    if is_rejected or console().is_terminal:
         print_review(review)
-        say(f"\n{shipment.branch} was not sent.")
+    else:
+        say(text(f"{shipment.title}\n\n{shipment.body.rstrip()}"))
+    if is_rejected:
+        _advise(f"{shipment.branch} was not sent.")
         if review.rule != "no-regression" and review.pairs and not review.regressed:
-            say("For a change that need not gain, use `--rule no-regression`.")
-        return None
-    _whole(f"{shipment.title}\n\n{shipment.body}")
-    if shipment.push_command:
-        say("Push the branch, and open a request with the text above:")
-        return _whole(f"  {shipment.push_command}")
-    say("There is no remote. To ship it here:")
-    return _whole(f"  git switch {shipment.target} && git merge {shipment.branch}")
+            _advise("For a change that need not gain, use `--rule no-regression`.")
+    elif console().is_terminal:
+        _advise("For the text of the request, repeat this with `> FILE`.")
+    merge = f"git switch {shlex.quote(shipment.target)} && git merge {shipment.branch}"
+    usual = "push the branch and open a request" if shipment.push_command else "merge it here"
+    _advise(f"To {'overrule the gates' if is_rejected else 'ship it'}, {usual}:")
+    say(text(f"  {shipment.push_command or merge}"), stream="err")
 
 
-def _whole(lines: str) -> None:
-    """Not folded, since it is to be copied."""
-    console().print(text(lines), soft_wrap=True)
+def _advise(line: str) -> None:
+    """Standard output is kept for the request."""
+    say(f"\n{line}", stream="err")

@@ -1,4 +1,4 @@
-"""`merge`, `revert` and `rollback`."""
+"""`merge`, `revert`, `rollback` and `fork`."""
 
 import sys
 
@@ -6,17 +6,25 @@ import click
 
 from saddler_git.cli.candidate import print_candidate
 from saddler_git.cli.display import displayed
-from saddler_git.cli.options import json_option, run_option, with_budget, with_site
-from saddler_git.cli.output import print_json, say
+from saddler_git.cli.options import (
+    WHOLE,
+    json_option,
+    run_option,
+    suggested,
+    with_budget,
+    with_site,
+)
+from saddler_git.cli.output import EXIT_CODES, print_commands, print_json, say
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.history import History
 from saddler_git.model.money import Budget
+from saddler_git.model.text import counted
 from saddler_git.runs import views
+from saddler_git.runs.forking import fork
 from saddler_git.runs.rollback import rollback
 from saddler_git.runs.site import Site
 from saddler_git.runs.steering import steering
-
-_EXIT_CODES = {"accepted": 0, "rejected": 1, "inconclusive": 3}
+from saddler_git.runs.summary import summarize
 
 
 @click.command()
@@ -70,7 +78,31 @@ def rollback_command(site: Site, name: str | None, run: str | None, as_json: boo
     if as_json:
         return print_json(views.candidates(history)[best.number])
     say(f"HEAD is detached at candidate {best.number} ({best.commit[:7]}), which is now best.")
-    say(f"To undo this: git saddler rollback {was.number}. To leave it: git switch -")
+    say("No branch of yours has moved: take back a shipped patch with `git revert`.\n")
+    undo = suggested(f"rollback {was.number}")
+    print_commands({"git switch -": "go back to where you were", undo: "undo this"})
+
+
+@click.command("fork")
+@click.argument("iteration", type=WHOLE)
+@run_option
+@click.option("--as", "name", metavar="NAME", help="The new run's name.")
+@json_option
+@with_site
+def fork_command(
+    site: Site, iteration: int, run: str | None, name: str | None, as_json: bool
+) -> None:
+    """Start a run from an earlier iteration of another, paying for nothing up to there.
+
+    The new run counts what came before towards its budget, and draws afresh from there on.
+    """
+    history = fork(site, run, iteration, name)
+    if as_json:
+        return print_json(summarize(history))
+    iterations = counted(history.spend.iterations, "iteration")
+    say(f"{history.name} has {iterations} and {counted(len(history.candidates) - 1, 'candidate')}.")
+    command = suggested("iterate", history.name)
+    say(f"Go on with `{command}`, perhaps under another `goal` or optimizer.")
 
 
 def _report(history: History, candidate: Candidate, as_json: bool) -> None:
@@ -80,4 +112,4 @@ def _report(history: History, candidate: Candidate, as_json: bool) -> None:
         print_candidate(history, candidate, "")
         say()
         say(f"Best is candidate {history.best.number}; the next parent is {history.head.number}.")
-    sys.exit(_EXIT_CODES[candidate.verdict])
+    sys.exit(EXIT_CODES[candidate.verdict])

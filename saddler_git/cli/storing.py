@@ -1,39 +1,16 @@
-"""`fork`, `fsck` and `gc`."""
+"""`fsck` and `gc`."""
 
 import sys
 
 import click
 
-from saddler_git.cli.options import json_option, run_option, with_site
+from saddler_git.cli.options import WHOLE, json_option, with_site
 from saddler_git.cli.output import print_json, say
 from saddler_git.evodag.catalogue import journals
-from saddler_git.model.text import counted, listed
-from saddler_git.runs.forking import fork
+from saddler_git.model.text import listed
 from saddler_git.runs.pruning import drop_traces
 from saddler_git.runs.repair import check
 from saddler_git.runs.site import Site
-from saddler_git.runs.summary import summarize
-
-
-@click.command("fork")
-@click.argument("iteration", type=click.IntRange(min=0))
-@run_option
-@click.option("--as", "name", metavar="NAME", help="The new run's name.")
-@json_option
-@with_site
-def fork_command(
-    site: Site, iteration: int, run: str | None, name: str | None, as_json: bool
-) -> None:
-    """Start a run from an earlier iteration of another, paying for nothing up to there.
-
-    The new run counts what came before towards its budget, and draws afresh from there on.
-    """
-    history = fork(site, run, iteration, name)
-    if as_json:
-        return print_json(summarize(history))
-    iterations = counted(history.spend.iterations, "iteration")
-    say(f"{history.name} has {iterations} and {counted(len(history.candidates) - 1, 'candidate')}.")
-    say("Go on with `git saddler iterate`, perhaps under another `goal` or optimizer.")
 
 
 @click.command()
@@ -61,7 +38,7 @@ def fsck(site: Site, run: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.option("--run", metavar="NAME", help="Drop this run's traces, however new.")
-@click.option("--days", type=click.IntRange(min=0), default=14, show_default=True, metavar="N")
+@click.option("--days", type=WHOLE, default=14, help="By default 14.")
 @json_option
 @with_site
 def gc(site: Site, run: str | None, days: int, as_json: bool) -> None:

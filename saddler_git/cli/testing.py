@@ -6,13 +6,14 @@ import click
 
 from saddler_git.cli.display import displayed
 from saddler_git.cli.options import (
+    Number,
     jobs_option,
     json_option,
     run_option,
     with_budget,
     with_site,
 )
-from saddler_git.cli.output import dollars, print_json, say
+from saddler_git.cli.output import paid, print_json, say
 from saddler_git.model.errors import Unfinished
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted
@@ -41,8 +42,7 @@ def _variables(
 )
 @click.option(
     "--repetitions",
-    type=click.IntRange(1, 100),
-    metavar="N",
+    type=Number(int, "a whole number from 1 to 100", lambda number: 1 <= number <= 100),
     help="Pairs for each case, in place of `run.repetitions`.",
 )
 @jobs_option
@@ -86,7 +86,7 @@ def _print_result(result: SealedResult) -> None:
         f"{result.run}, candidate {result.candidate} ({result.best[:7]}), on "
         f"{counted(result.cases, 'test case')}{groups}:\n"
     )
-    say(f"  score   {before:.3f} -> {after:.3f}")
+    say(f"  score   {before:.3f} → {after:.3f}")
     say(f"  gain    {_points(after - before)} points")
     say(f"  95%     {_points(low)} to {_points(high)} points")
     say(f"  cases   {result.better:,} better, {result.worse:,} worse\n")
@@ -114,8 +114,8 @@ def _print_caveats(result: SealedResult) -> None:
     if result.looks > 1:
         say(f"The test split is no longer sealed: this was look {result.looks} at it.", "yellow")
         say("The best of several looks is optimistic.", "yellow")
-    spent = f"{counted(result.spend.rollouts, 'rollout')}, {dollars(result.spend)}"
-    say(f"Measured earlier, for {spent}." if result.reprinted else f"Spent: {spent}.", "dim")
+    spent = paid(result.spend)
+    say(f"Measured earlier, for {spent}." if result.reprinted else f"Spent: {spent}.")
 
 
 def _points(share: float) -> str:

@@ -36,7 +36,7 @@ _NO_SANDBOX = (
 class Check(Report, frozen=True):
     name: str
     status: Status
-    detail: str
+    reason: str
 
 
 class Checkup(Report, frozen=True):
@@ -103,17 +103,17 @@ class _Doctor:
     def _check(self, name: str, look: Callable[[], Remark]) -> bool:
         self._progress.begin(name, 1)
         try:
-            status, detail = look()
+            status, reason = look()
         except SaddlerError as error:
-            status, detail = "failed", str(error)
-        self._checks.append(Check(name, status, detail))
+            status, reason = "failed", str(error)
+        self._checks.append(Check(name, status, reason))
         return status != "failed"
 
     def _cases(self) -> Remark:
         readiness.check_cases(self._shop)
         cases = self._shop.cases
         sizes = ", ".join(f"{len(cases.ids[split]):,} {split}" for split in SPLITS)
-        return "warning" if cases.notes else "ok", "\n".join([f"{sizes}.", *cases.notes])
+        return "warning" if cases.notes else "passed", "\n".join([f"{sizes}.", *cases.notes])
 
     def _harness(self) -> Remark:
         shop = self._shop
@@ -126,12 +126,12 @@ class _Doctor:
         found = ", ".join(counted(n, f"{part} file") for part, n in counts.items() if n)
         if empty := [f"`harness.{part}`" for part, n in counts.items() if not n]:
             return "warning", f"{found}. No committed file matches {' or '.join(empty)}."
-        return "ok", f"{found}."
+        return "passed", f"{found}."
 
     def _judge(self) -> Remark:
         run = self._settings.run
         if run.adapter:
-            return "ok", f"The {run.adapter} adapter scores."
+            return "passed", f"The {run.adapter} adapter scores."
         if run.judge is None:
             return "warning", (
                 "The harness scores itself, so a patch could raise the score and not the quality. "
@@ -139,20 +139,20 @@ class _Doctor:
             )
         judge = run.judge
         kind = judge if isinstance(judge, str) else "rubric" if judge.rubric else "command"
-        return "ok", f"`{kind}` scores, out of a patch's reach."
+        return "passed", f"`{kind}` scores, out of a patch's reach."
 
     def _optimizer(self) -> Remark:
         readiness.check_optimizer(self._shop, self._budget)
-        return "ok", f"`{self._settings.optimizer.provider}` is set up. No session was tried."
+        return "passed", f"`{self._settings.optimizer.provider}` is set up. No session was tried."
 
     def _checkout(self) -> Remark:
         if self._tryout.runner.sandboxed:
-            return "ok", "A sandbox hides your repository and the answers."
+            return "passed", "A sandbox hides your repository and the answers."
         return "warning", _NO_SANDBOX
 
     def _verify(self) -> Remark:
         readiness.check_verify(self._shop)
-        return "ok", "HEAD passes."
+        return "passed", "HEAD passes."
 
     def _reach(self, reach: Reach) -> Remark:
         grouped = reach.units < len(self._shop.cases.ids["test"])
@@ -167,5 +167,5 @@ class _Doctor:
             f"{units} can show a gain of about {reach.detectable_gain * 100:.0f} points, or "
             f"{reach.if_deterministic * 100:.0f} if the agent is deterministic."
         )
-        status: Status = "warning" if reach.detectable_gain > _WEAK_SPLIT else "ok"
+        status: Status = "warning" if reach.detectable_gain > _WEAK_SPLIT else "passed"
         return status, f"{shown} {advice}" if reach.detectable_gain > USUAL_GAIN else shown

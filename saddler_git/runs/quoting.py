@@ -15,5 +15,5 @@ def usual_usd(seen: Iterable[Rollout], price: Price | None) -> float | None:
 
 
 def quote(rollouts: int, usd: float | None, noun: str = "rollout") -> str:
-    price = "" if usd is None or not rollouts else f" (about ${rollouts * usd:,.2f})"
+    price = "" if not (usd and rollouts) else f" (about ${rollouts * usd:,.2f})"
     return counted(rollouts, noun) + price

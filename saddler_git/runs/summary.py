@@ -2,23 +2,19 @@
 
 from collections import defaultdict
 
-from saddler_git.model.history import History, tally
+from saddler_git.model.history import PATIENCE, History, tally
 from saddler_git.model.money import Budget, Spend
 from saddler_git.model.steps import Rollout, Session
 from saddler_git.model.value import Report
 from saddler_git.search.metrics import fix_rate, hit_rate
 
 
-class Outlay(Report, frozen=True):
+class Stage(Report, frozen=True):
     """A stage of rollouts, or a kind of session on one model."""
 
     stage: str
     model: str | None
-    rollouts: int
-    sessions: int
-    cost_usd: float | None
-    reported_usd: float
-    tokens: int
+    spend: Spend
 
 
 class Summary(Report, frozen=True, kw_only=True):
@@ -36,15 +32,12 @@ class Summary(Report, frozen=True, kw_only=True):
     rollouts: int
     invalid: int
     cost_usd: float | None
-    """None if any step's cost is unknown. `reported_usd` sums the rest."""
-    reported_usd: float
-    tokens: int
-    minutes: float
+    """None if any step's cost is unknown."""
+    spend: Spend
     budget: Budget
-    usd_per_kept_patch: float | None
     hit_rate: float | None
     fix_rate: float | None
-    spend: tuple[Outlay, ...]
+    stages: tuple[Stage, ...]
 
 
 def summarize(history: History, running: bool = False) -> Summary:
@@ -70,17 +63,22 @@ def summarize(history: History, running: bool = False) -> Summary:
         rollouts=total.rollouts,
         invalid=sum(isinstance(step, Rollout) and step.score is None for step in steps),
         cost_usd=total.cost_usd,
-        reported_usd=round(total.usd, 6),
-        tokens=total.tokens,
-        minutes=total.minutes,
+        spend=total,
         budget=history.latest.budget,
-        usd_per_kept_patch=total.cost_usd / len(kept) if kept and total.cost_usd else None,
         hit_rate=hit_rate(history),
         fix_rate=fix_rate(history),
-        spend=tuple(_outlay(*group, tally(steps)) for group, steps in groups.items()),
+        stages=tuple(Stage(*group, tally(steps)) for group, steps in groups.items()),
     )
 
 
-def _outlay(stage: str, model: str | None, spend: Spend) -> Outlay:
-    usd = round(spend.usd, 6)
-    return Outlay(stage, model, spend.rollouts, spend.sessions, spend.cost_usd, usd, spend.tokens)
+def why_stopped(history: History) -> str:
+    match reason := history.stopped and history.stopped.reason:
+        case "solved":
+            return "nothing fails any more"
+        case "optimizer":
+            return "the optimizer kept failing"
+        case "stalled" if history.stalled:
+            return f"{PATIENCE} attempts in a row gave no usable patch"
+        case "stalled":
+            return "nothing is left to try"
+    return f"it reached its limit on {reason}"

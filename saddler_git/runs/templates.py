@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 from saddler_git.config.finding import CONFIG_NAME
-from saddler_git.config.text import suggest
 from saddler_git.model.errors import UsageError
 
 FOLDER = Path(__file__).parents[1] / "templates"
@@ -15,9 +14,11 @@ def template_names() -> list[str]:
     return sorted(config.parent.name for config in FOLDER.glob(f"*/{CONFIG_NAME}"))
 
 
-def template_readme(name: str) -> str:
-    """It opens with what the template is, and what to run next."""
-    return (_folder(name) / "README.md").read_text(encoding="utf-8")
+def introduction(name: str) -> tuple[str, str]:
+    """What its README opens with: what the template is, and the commands to run next."""
+    readme = (FOLDER / name / "README.md").read_text(encoding="utf-8")
+    words, _, rest = readme.partition("\n\n")[2].partition("```sh\n")
+    return " ".join(words.split()), rest.partition("```")[0]
 
 
 def copy_template(name: str, into: Path) -> list[Path]:
@@ -25,7 +26,7 @@ def copy_template(name: str, into: Path) -> list[Path]:
 
     Most repositories have a README.md. Theirs stays, and the template's is then left out.
     """
-    source = _folder(name)
+    source = FOLDER / name
     # Installers compile the templates' scripts as they do the package.
     found = (p for p in source.rglob("*") if p.is_file() and "__pycache__" not in p.parts)
     files = sorted(path.relative_to(source) for path in found)
@@ -40,12 +41,6 @@ def copy_template(name: str, into: Path) -> list[Path]:
         (into / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source / file, into / file)  # an installation may be read-only
     return files
-
-
-def _folder(name: str) -> Path:
-    if name not in (names := template_names()):
-        raise UsageError(f"There is no template `{name}`.", suggest(name, names))
-    return FOLDER / name
 
 
 def _in_the_way(file: Path, into: Path) -> list[Path]:

@@ -16,7 +16,7 @@ from saddler_git.rollouts.local import LocalRunner
 from saddler_git.rollouts.ray.runner import RayRunner
 from saddler_git.runs.workshop import Workshop
 
-Status = Literal["ok", "warning", "failed"]
+Status = Literal["passed", "warning", "failed"]
 Remark = tuple[Status, str]
 
 CASES_TRIED = 3
@@ -65,7 +65,7 @@ class Tryout:
         result = f"Case {case.id} scores {outcome.score:g} in {outcome.seconds:.1f} s."
         if outcome.score != 1:
             result = f"{result} {one_line(outcome.feedback, 300)}".strip()
-        return ("ok", result) if first.case is case else ("warning", f"{result}\n{failure}")
+        return ("passed", result) if first.case is case else ("warning", f"{result}\n{failure}")
 
     def repeats(self) -> Remark:
         first = self._runs[-1]
@@ -80,7 +80,7 @@ class Tryout:
                 f"which makes luck look like a gain: {remedy}"
             )
         if not is_same:
-            return "ok", f"The second run gave another output, and scores {again.score:g}."
+            return "passed", f"The second run gave another output, and scores {again.score:g}."
         return "warning", (
             "Both runs gave the same output. That is fine if the agent is deterministic or its "
             f"answers are short. If it has a cache, {remedy}"
@@ -95,7 +95,7 @@ class Tryout:
             canary.enforce()
         read = f"The agent reads the candidate's files: {', '.join(canary.noticed)}."
         if not canary.unnoticed:
-            return "ok", read
+            return "passed", read
         return "warning", (
             f"{read if canary.noticed else ''} It was not seen to read a "
             f"{' or '.join(canary.unnoticed)} file. That is fine if it loads them on demand; if "
@@ -110,7 +110,7 @@ class Tryout:
                 "Write `tokens` to $SADDLER_OUT/result.json."
             )
         if any(usage.usd is not None for usage in usages):
-            return "ok", "Each rollout's cost is known."
+            return "passed", "Each rollout's cost is known."
         remedy = "Set `run.price`, or write `cost_usd` to $SADDLER_OUT/result.json."
         if budget.usd is not None:
             return "failed", f"A rollout's cost is unknown, so a `usd` budget cannot hold. {remedy}"

@@ -22,7 +22,7 @@ class CandidateView(Report, frozen=True, kw_only=True):
     iteration: int | None
     files: tuple[str, ...]
     cases: tuple[CaseChange, ...]
-    dev: float | None
+    dev_score: float | None
     lessons: tuple[str, ...]
     reason: str
     rollouts: int
@@ -74,7 +74,7 @@ def _view(history: History, candidate: Candidate, roles: dict[str, set[int]]) ->
         iteration=candidate.iteration,
         files=candidate.files,
         cases=evidence.cases if evidence else (),
-        dev=dev.mean if dev else None,
+        dev_score=dev.mean if dev else None,
         lessons=tuple(lesson.text for lesson in candidate.lessons),
         reason=candidate.reason,
         rollouts=candidate.cost.rollouts,

@@ -1,5 +1,5 @@
-# Judges each pull request that touches the harness. Copy it to .github/workflows/, then set
-# the variable SADDLER_GIT_URL and your model's key in the repository's settings.
+# Judges each pull request that touches the harness. In the repository's settings, set the
+# variable SADDLER_GIT_URL, and your model's key as a secret.
 name: saddler accept
 
 on:

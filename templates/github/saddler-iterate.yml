@@ -1,6 +1,6 @@
 # Searches for a better harness each week, within `budget` of saddler.yaml, and opens a pull
-# request. Copy it to .github/workflows/, set the variable SADDLER_GIT_URL and your model's key,
-# and allow GitHub Actions to create pull requests in the repository's settings.
+# request. In the repository's settings, set the variable SADDLER_GIT_URL and your model's key,
+# and allow GitHub Actions to create pull requests.
 name: saddler iterate
 
 on:

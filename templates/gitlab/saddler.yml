@@ -1,6 +1,5 @@
 # Judges each merge request that touches the harness, and on a pipeline schedule searches for a
-# better harness and opens a merge request. Copy it to .gitlab/saddler.yml, and add to
-# .gitlab-ci.yml:
+# better harness and opens a merge request. Add to .gitlab-ci.yml:
 #
 #   include: {local: .gitlab/saddler.yml}
 #

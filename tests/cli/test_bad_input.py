@@ -54,3 +54,16 @@ def test_wrong_flags(tmp_path, flags):
     toy = Toy.make(tmp_path)
     assert flags.split()[1] in toy.saddler("iterate", *flags.split(), code=2).stderr
     assert toy.paid() == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "told"),
+    [
+        ("doktor", "Did you mean 'doctor'?\nSee `git saddler -h`."),
+        ("--json log", "See `git saddler -h`."),
+        ("gc --days -1", "-1 is not a whole number of 0 or more.\nSee `git saddler gc -h`."),
+    ],
+)
+def test_a_slip_of_the_hand_reads_like_any_other_error(repo, typed, told):
+    said = repo.saddler(*typed.split(), code=2).stderr
+    assert said.startswith("error: ") and told in said

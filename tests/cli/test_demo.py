@@ -57,7 +57,7 @@ def test_json_under_another_preset_with_no_sandbox_and_no_python3(tmp_path, monk
     demo([str(folder), "--preset", "autosaddler", "--json"], standalone_mode=False)
 
     result = json.loads(capsys.readouterr().out)
-    assert folder.samefile(result["directory"])
+    assert folder.samefile(result["path"])
     assert (result["preset"], result["cost_usd"], result["invalid"]) == ("autosaddler", 0, 0)
     assert result["rollouts"] > 0
     assert result["test"]["best"] == result["best"]

@@ -1,14 +1,16 @@
 import json
 import os
 import pty
+import re
 import subprocess
 
 import pytest
+import yaml
 from click.testing import CliRunner
 
-from saddler_git.cli.setup import init
+from saddler_git.cli.initializing import init
 from saddler_git.config.project import load_project
-from saddler_git.config.settings import CustomJudge
+from saddler_git.config.settings import BudgetSettings, CustomJudge
 from saddler_git.model.errors import UsageError
 
 CASES = "question,answer\nOne?,yes\nTwo?,no\n"
@@ -50,6 +52,7 @@ def test_a_python_agent(guess):
     settings = guess(files | {"data/prices.csv": "item,price\na,1\n", "data/qa.csv": CASES})
 
     assert settings.cases.source == "data/qa.csv"
+    assert settings.budget == BudgetSettings()  # or `--usd 100` would stop at a limit unasked for
     assert (settings.run.command, settings.run.judge) == (".venv/bin/python agent.py", "exact")
     assert settings.harness.prompt == ("prompts/**/*.md",)
     assert settings.harness.tool == ("tools/*.py",)
@@ -147,17 +150,23 @@ def test_settings_are_never_overwritten_and_hooks_can_be_added_later(repo, run):
     assert (repo.path / "saddler.yaml").read_text() == "mine"
 
 
-def test_a_ci_template_goes_to_the_root_once(repo, run):
-    repo.write({"agent/saddler.yaml": "mine"})
-    run("--template", "gitlab", cwd="agent")
-    run("--template", "github", cwd="agent")
+def test_a_ci_template_goes_to_the_root_once_and_watches_what_the_settings_name(repo, run):
+    harness = {"prompt": ["*.md", "more/{a,b}.txt"], "tool": ["../tools"], "middleware": ["src/**"]}
+    settings = {"version": 1, "cases": "qa.csv", "harness": harness, "run": {"command": "a"}}
+    repo.write({"my agent/saddler.yaml": json.dumps(settings), "tools/a.py": ""})
+    run("--template", "gitlab", cwd="my agent")
+    run("--template", "github", cwd="my agent")
 
-    assert (repo.path / ".gitlab/saddler.yml").exists()
-    assert (repo.path / ".github/workflows/saddler-accept.yml").exists()
+    gitlab = yaml.safe_load((repo.path / ".gitlab/saddler.yml").read_text())
+    github = yaml.safe_load((repo.path / ".github/workflows/saddler-accept.yml").read_text())
+    own = ("saddler.yaml", "qa.csv", "*.md", "more/**/*", "src/**/*")
+    watched = {"tools/**/*", *(f"my agent/{path}" for path in own)}
+    assert set(gitlab[".saddler-harness"]) == set(github[True]["pull_request"]["paths"]) == watched
+    judging = github["jobs"]["accept"]["steps"][-1]["run"]
+    assert judging.startswith("git saddler --config 'my agent/saddler.yaml' accept")
     with pytest.raises(UsageError, match="already"):
-        run("--template", "github")
+        run("--template", "github", cwd="my agent")
 
 
 def test_a_wrong_template_gets_the_list(run):
-    with pytest.raises(UsageError, match=r"(?s)claude-code.*python-agent.*github, gitlab"):
-        run("--template", "../hooks")
+    assert re.search(r"claude-code.*python-agent.*github", run("--template", "../hooks"))

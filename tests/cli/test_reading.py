@@ -16,7 +16,7 @@ def test_the_graph_shows_branches_rejections_and_merges():
         )
         for number, parents in enumerate(shape)
     ]
-    assert list(lanes(candidates)) == ["●", "├─✗", "├─●", "● │", "│ ●", "╰─●", "  ●"]
+    assert list(lanes(candidates)) == ["●", "├─✗", "├─●", "● │", "│ ●", "●─╯", "●"]
 
 
 def test_model_text_stays_text_in_every_view(tmp_path):

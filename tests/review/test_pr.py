@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.forge import URL, github, needs_gh
@@ -15,7 +17,7 @@ def toy(tmp_path_factory, tmp_path):
 
 def squash(toy, revision):
     toy.git("merge", "-q", "--squash", revision)
-    toy.git("commit", "-q", "--no-edit")
+    toy.git("commit", "-qm", "Squash, and drop the trailers")
 
 
 def test_without_a_forge_the_bundle_and_a_push_command_that_works_are_printed(toy):
@@ -37,7 +39,7 @@ def test_without_a_forge_the_bundle_and_a_push_command_that_works_are_printed(to
     changed, _, failing = done.stdout.partition("## What still fails")
     assert (changed.count("| fixed"), failing.count("| still failing")) == (6, 3)
     assert not origin.git("branch", "--list", BRANCH)
-    toy.git(*done.stdout.splitlines()[-1].split()[1:])
+    toy.git(*done.stderr.splitlines()[-1].split()[1:])
 
     paid = toy.paid()
     assert toy.json("pr")["commit"] == origin.git("rev-parse", BRANCH)
@@ -51,10 +53,18 @@ def test_a_squashed_patch_is_not_shipped_twice_and_one_that_main_reverted_is_fla
     assert not toy.git("branch", "--list", BRANCH)
 
     toy.git("revert", "--no-edit", "HEAD")
-    again = toy.json("pr", "--rollouts", 1, code=3)
+    done = toy.saddler("pr", "--rollouts", 1, "--json", code=3)
 
-    assert again["candidates"] == [1, 2]
+    again = json.loads(done.stdout)
+    assert (again["candidates"], again["offered_again"]) == ([1, 2], [1])
     assert "Offered again: candidate 1." in again["body"]
+    assert done.stderr.startswith("warning: main once had candidate 1,")
+
+
+def test_after_a_rollback_it_names_the_patch_that_is_still_shipped(toy):
+    squash(toy, BEST)
+    assert "undo this" in toy.saddler("rollback").stdout
+    assert "main has candidate 2, which candidate 1 lacks" in toy.saddler("pr").stderr
 
 
 def test_the_target_is_the_remotes_and_a_branch_in_use_is_left_alone(toy):
@@ -111,5 +121,5 @@ def test_gh_opens_a_request_updates_it_and_gets_none_that_was_rejected(toy, monk
         toy.configure(protected=["tool.txt"])
         toy.commit({})
         toy.git("push", "-q", "origin", "main")
-        assert "was not sent" in toy.saddler("pr", code=1).stdout
+        assert "was not sent" in toy.saddler("pr", code=1).stderr
         assert origin.git("rev-parse", BRANCH) == sent

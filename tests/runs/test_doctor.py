@@ -15,7 +15,7 @@ from tests.support.toy import Toy
 def checkup(toy):
     found = examine(Site.find(toy.path / "saddler.yaml"), Progress())
     assert found.spend.rollouts == len(toy.paid())
-    return found, {check.name: f"{check.status}: {check.detail}" for check in found.checks}
+    return found, {check.name: f"{check.status}: {check.reason}" for check in found.checks}
 
 
 def test_it_runs_one_case_twice_prices_a_run_and_leaves_nothing_behind(tmp_path):
@@ -34,7 +34,7 @@ def test_it_runs_one_case_twice_prices_a_run_and_leaves_nothing_behind(tmp_path)
     assert not price["includes_optimizer"]
     assert found["reach"]["detectable_gain"] == detectable_gain(40)
     statuses = {check["name"]: check["status"] for check in found["checks"]}
-    assert statuses["repeats"] == statuses["candidate"] == "ok"
+    assert statuses["repeats"] == statuses["candidate"] == "passed"
     assert (toy.checkout(), sorted((toy.path / ".git").rglob("*"))) == (mine, git_files)
 
 

@@ -34,8 +34,8 @@ def test_a_patch_that_crashes_everywhere_is_rejected_after_one_control(tmp_path)
     breaks = """if request['kind'] == 'diagnose':
     open('tool.txt', 'a').write('BOOM'); reply(title='Go', diagnosis='', patch_type='tool-fix')"""
     toy = Toy.make(tmp_path, agent="grep -q BOOM tool.txt && exit 1", optimizer=breaks)
-    spend = toy.json("iterate", "--iterations", 1)["spend"]
-    assert [row["rollouts"] for row in spend if row["stage"] == "control"] == [1]
+    stages = toy.json("iterate", "--iterations", 1)["stages"]
+    assert [row["spend"]["rollouts"] for row in stages if row["stage"] == "control"] == [1]
     assert toy.json("log")[1]["verdict"] == "rejected"
 
 

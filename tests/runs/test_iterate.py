@@ -123,7 +123,7 @@ def test_an_outage_is_retried_and_counted(tmp_path):
     toy = Toy.make(tmp_path, agent=once)
     result = toy.json("iterate", "--iterations", 1)
     assert result["rollouts"] == len(toy.paid()) == len(set(toy.paid())) + 1
-    assert toy.json("log")[0]["dev"] == 0
+    assert toy.json("log")[0]["dev_score"] == 0
     assert result["cost_usd"] == 2 + 0.5 * (result["rollouts"] - 1)
 
 
@@ -254,4 +254,4 @@ def test_evidence_whose_trace_is_gone_is_run_again_before_a_patch_is_paid_for(tm
     result = toy.json("iterate", "--iterations", 3)
     assert toy.known(result["best"]) == set(TOPICS)
     assert result["fix_rate"] == 1
-    assert "retrace" in [row["stage"] for row in result["spend"]]
+    assert "retrace" in [row["stage"] for row in result["stages"]]

@@ -5,7 +5,7 @@ import pytest
 from saddler_git.config.project import load_project
 from saddler_git.model.errors import UsageError
 from saddler_git.runs import templates
-from saddler_git.runs.templates import copy_template, template_names, template_readme
+from saddler_git.runs.templates import copy_template, introduction, template_names
 
 
 def files_in(folder):
@@ -18,14 +18,7 @@ def test_a_template_has_valid_settings_and_a_readme_that_opens_with_what_to_run(
 
     assert written == files_in(tmp_path)
     assert load_project(tmp_path, "saddler.yaml").settings.version == 1
-    assert "git saddler" in "".join(template_readme(name).splitlines()[:20])
-
-
-def test_an_unknown_name_gets_the_nearest_and_is_never_a_path(tmp_path):
-    with pytest.raises(UsageError, match="Did you mean `local-model`"):
-        copy_template("local_model", tmp_path)
-    with pytest.raises(UsageError, match="no template"):
-        copy_template("../templates/demo", tmp_path)
+    assert "git saddler" in introduction(name)[1]
 
 
 @pytest.mark.parametrize("name", ["agent.py", "prompts"])

@@ -43,7 +43,7 @@ def test_failed_train_cases_become_examples_and_the_gain_holds_on_test(repo):
 
     assert (result["seed_score"], result["best_score"], result["improved"]) == (0, 1, True)
     assert len(server.requests) == run["rollouts"] + result["spend"]["rollouts"]
-    assert run["tokens"] > 0
+    assert run["spend"]["tokens"] > 0
     assert repo.git("diff", "--name-only", "main", run["best"]) == "prompts/examples.jsonl"
     for line in repo.git("show", f"{run['best']}:prompts/examples.jsonl").splitlines():
         assert QUEUES[json.loads(line)["input"]] == json.loads(line)["output"]

@@ -59,7 +59,7 @@ def test_the_python_agent_gets_a_tool_fixed(repo, monkeypatch):
 
     assert changed == ["tools/find_orders.py"]
     assert server.requests[0].tools == ["days_between", "find_orders"]
-    assert run["tokens"] > FRESH * len(server.requests)
+    assert run["spend"]["tokens"] > FRESH * len(server.requests)
 
 
 def test_the_python_agents_answers_follow_from_its_orders():

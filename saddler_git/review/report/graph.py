@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from saddler_git.model.candidates import Candidate
+from saddler_git.runs.lanes import lay_out
 
 ROW = 28
 """Pixels, as in the style sheet."""
@@ -26,7 +27,7 @@ class Graph:
 
 
 def draw(candidates: Sequence[Candidate]) -> Graph:
-    lanes = _lanes(candidates)
+    lanes = [row.lane for row in lay_out(candidates)]
     pitch = min(_LANE, _WIDEST / (max(lanes) or 1))
     nodes = [
         (round(_MARGIN + lane * pitch, 1), row * ROW + ROW // 2) for row, lane in enumerate(lanes)
@@ -37,20 +38,6 @@ def draw(candidates: Sequence[Candidate]) -> Graph:
         for parent in child.parents
     ]
     return Graph(max(x for x, _ in nodes) + _MARGIN, len(nodes) * ROW, nodes, edges)
-
-
-def _lanes(candidates: Sequence[Candidate]) -> list[int]:
-    """A candidate holds its lane until its last child, which may take it over."""
-    last_child = {parent: c.number for c in candidates for parent in c.parents}
-    held_until: list[int] = []
-    lanes: list[int] = []
-    for child in candidates:
-        inherited = [lanes[p] for p in child.parents if last_child[p] == child.number]
-        free = [lane for lane, until in enumerate(held_until) if until < child.number]
-        lane = min(inherited or free or [len(held_until)])
-        held_until[lane : lane + 1] = [last_child.get(child.number, child.number)]
-        lanes.append(lane)
-    return lanes
 
 
 def _path(parent: tuple[float, int], child: tuple[float, int]) -> str:

@@ -21,7 +21,7 @@ from saddler_git.review.report.grid import grid
 from saddler_git.review.report.timeline import Point, Timeline
 from saddler_git.runs import views
 from saddler_git.runs.sealed import SealedResult
-from saddler_git.runs.summary import summarize
+from saddler_git.runs.summary import summarize, why_stopped
 
 DIFF_CHARACTERS = 2_000_000
 """For all candidates together."""
@@ -73,7 +73,7 @@ def _environment() -> Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals |= {"messages": messages}
+    environment.globals |= {"messages": messages, "why_stopped": why_stopped}
     environment.filters |= {
         "counted": counted,
         "one_line": one_line,

@@ -34,8 +34,9 @@ _OPTIONAL = """\
 # Who writes the patches: claude, openai, codex, copilot or command.
 optimizer: {provider: claude}
 
-# Totals for a run. The first one reached ends it. Also: usd, tokens, minutes.
-budget: {iterations: 10, rollouts: 300}
+# Totals for a run: iterations, rollouts, usd, tokens or minutes. The first one
+# reached ends it. With none, here or as a flag: 10 iterations and 300 rollouts.
+# budget: {usd: 100}
 """
 
 
@@ -103,13 +104,13 @@ def _lines(proposal: Proposal) -> Iterator[str]:
     yield "# Settings for git saddler. Paths are relative to this file."
     yield "version: 1\n"
     if isinstance(run, Commanded):
-        yield "# Each case has an input and an expected answer: CSV, JSONL, JSON, YAML or a folder."
-        yield "# One source is split 50/25/25 into train, dev and test."
+        yield "# CSV, JSONL, JSON, YAML or a folder. A case has an input, an expected answer"
+        yield "# and, for a readable name, an id. One source is split into train, dev and test."
         yield f"cases: {_flow(run.cases.value)}{_todo(run.cases.found, run.cases.why)}\n"
     yield "# All that a patch may change, as globs under prompt, tool and middleware."
     yield f"harness:{_todo(proposal.harness.found, proposal.harness.why)}"
     for component, globs in proposal.harness.value.items():
-        if len(line := f"  {component}: {_flow(globs)}") > 100:
+        if len(line := f"  {component}: {_flow(globs)}") > 80:
             line = "\n    - ".join([f"  {component}:", *map(_flow, globs)])
         yield line
     yield "\n# What the optimizer may not see, such as a scorer. The cases always are."
@@ -129,7 +130,7 @@ def _lines(proposal: Proposal) -> Iterator[str]:
 def _commanded(run: Commanded) -> Iterator[str]:
     yield "  # Gets a case's input on standard input, and prints its answer."
     yield f"  command: {_flow(run.command.value)}{_todo(run.command.found, run.command.why)}"
-    yield f"  # {', '.join(get_args(TextJudge))}, {{rubric: TEXT}} or {{command: ...}}"
+    yield f"  # {', '.join(get_args(TextJudge))},\n  # {{rubric: TEXT}} or {{command: ...}}"
     if run.judge.value == "rubric":
         yield f"  judge:\n    rubric: {_RUBRIC}"
     else:

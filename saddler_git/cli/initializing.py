@@ -1,7 +1,6 @@
-"""`init` and `doctor`."""
+"""`init`."""
 
 import os
-import shlex
 import sys
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -10,30 +9,30 @@ from pathlib import Path
 import click
 from rich.text import Text
 
-from saddler_git.cli.display import displayed
 from saddler_git.cli.main import config_option
-from saddler_git.cli.options import config_path, json_option, with_site
-from saddler_git.cli.output import dollars, print_json, print_table, say, text
+from saddler_git.cli.options import config_path, suggested
+from saddler_git.cli.output import print_table, say, text
 from saddler_git.config.finding import CONFIG_NAME
 from saddler_git.evodag.hooks import install_hooks
 from saddler_git.evodag.repository import Repository
-from saddler_git.model.errors import Refused, UsageError
-from saddler_git.model.money import Budget
-from saddler_git.model.text import counted, listed
-from saddler_git.runs.doctor import Checkup, examine
-from saddler_git.runs.forecast import Price
+from saddler_git.model.errors import UsageError
+from saddler_git.model.text import listed
 from saddler_git.runs.guessing.folder import Guess
 from saddler_git.runs.guessing.proposal import Proposal, Suite
-from saddler_git.runs.initializing import PIPELINES, Written, write_settings, write_template
+from saddler_git.runs.initializing import write_settings
+from saddler_git.runs.pipelines import PIPELINES, write_pipeline
 from saddler_git.runs.site import Site
-from saddler_git.runs.templates import template_names
+from saddler_git.runs.templates import copy_template, introduction, template_names
 
-_STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
+_PIPELINE = """\
+It judges each request that touches the harness. On a schedule it also searches, and spends \
+`budget` each time. The opening comments say what is left to set."""
 
 
 @click.command()
 @click.option(
     "--template",
+    type=click.Choice([*template_names(), *PIPELINES]),
     metavar="NAME",
     help=f"Write a starter instead: {', '.join([*template_names(), *PIPELINES])}.",
 )
@@ -50,8 +49,11 @@ def init(template: str | None, hooks: bool) -> None:
         raise UsageError(f"There is no folder {config.parent}.", "Check `--config`.")
     config = config.parent.resolve() / config.name
     repository = Repository.open(config.parent)
-    if template is not None:
-        _print_template(write_template(repository, config, template))
+    if template and template in PIPELINES:
+        _print_files(write_pipeline(Site.find(config_path()), template))
+        say(_PIPELINE)
+    elif template:
+        _write_template(template, config)
     elif not (hooks and config.exists()):
         _print_proposal(write_settings(repository, config, _ask), config)
     for sentence in install_hooks(repository) if hooks else ():
@@ -69,13 +71,17 @@ def _ask(question: str, default: str, choices: Sequence[str] = ()) -> str:
     return answer.strip() or default
 
 
-def _print_template(written: Written) -> None:
-    files = listed([os.path.relpath(file) for file in written.files], 20)
-    paragraphs = (f"Wrote {files}.", written.introduction)
-    filled = (
-        textwrap.fill(p, 80, break_long_words=False, break_on_hyphens=False) for p in paragraphs
-    )
-    say("\n\n".join([*filled, textwrap.indent(written.steps, "  ")]).rstrip())
+def _write_template(name: str, config: Path) -> None:
+    if config.name != CONFIG_NAME:
+        raise UsageError(f"A template's settings are named {CONFIG_NAME}.", "Leave out `--config`.")
+    _print_files([config.parent / file for file in copy_template(name, config.parent)])
+    words, commands = introduction(name)
+    say(f"{words}\n")
+    say(text(textwrap.indent(commands, "  ").rstrip()))
+
+
+def _print_files(files: Sequence[Path]) -> None:
+    say(f"Wrote {listed([os.path.relpath(file) for file in files], 20)}.\n")
 
 
 def _print_proposal(proposal: Proposal, config: Path) -> None:
@@ -84,8 +90,7 @@ def _print_proposal(proposal: Proposal, config: Path) -> None:
     print_table(("", ""), ((f"  {key}", _shown(guess)) for key, guess in guesses.items()))
     complete = all(guess.found for guess in guesses.values())
     first = "These are guesses. Read the file" if complete else "Fill in the lines marked TODO"
-    flag = f" --config {shlex.quote(str(config_path()))}" if config_path() else ""
-    say(f"\n{first}, commit your agent, then run:\n\n  git saddler doctor{flag}")
+    say(f"\n{first}, commit your agent, then run:\n\n  {suggested('doctor')}")
     if not proposal.harness.found:
         say("\nFor a starter instead, remove the file and run:")
         say("\n  git saddler init --template python-agent")
@@ -112,51 +117,3 @@ def _guesses(proposal: Proposal) -> Iterator[tuple[str, Guess[str]]]:
     for key, paths in (*(harness.value.items() if harness.found else ()), *lists.items()):
         if paths:
             yield key, Guess(listed(paths, 4), "")
-
-
-@click.command()
-@json_option
-@with_site
-def doctor(site: Site, as_json: bool) -> None:
-    """Check the set-up on one case, and price a run.
-
-    It runs HEAD on a train case twice, which you pay for, and holds no optimizer session. Exits 1
-    if a check fails.
-    """
-    with displayed() as display:
-        checkup = examine(site, display)
-    if as_json:
-        print_json(checkup)
-    else:
-        _print_checkup(checkup)
-    sys.exit(0 if checkup.passed else Refused.exit_code)
-
-
-def _print_checkup(checkup: Checkup) -> None:
-    rows = ((text(c.status, _STYLES[c.status]), c.name, c.detail) for c in checkup.checks)
-    print_table(("", "", ""), rows)
-    if checkup.price:
-        say()
-        print_table(("", "", ""), _price_rows(checkup.price, checkup.budget))
-    say(f"\nSpent: {counted(checkup.spend.rollouts, 'rollout')}, {dollars(checkup.spend)}.")
-    if checkup.passed:
-        return say("Ready. Next: git saddler iterate", "bold green")
-    failed = [check.name for check in checkup.checks if check.status == "failed"]
-    return say(f"Not ready. Mend what failed ({', '.join(failed)}), and repeat.", "bold red")
-
-
-def _price_rows(price: Price, budget: Budget) -> Iterator[tuple[str, str, str]]:
-    most = price.search_rollouts
-    limits = ["any number of rollouts" if most is None else f"up to {counted(most, 'rollout')}"]
-    limits += [counted(budget.iterations, "patch")] if budget.iterations else []
-    apart = "" if price.includes_optimizer else "plus the optimizer; `budget.usd` caps both"
-    yield "a rollout", _usd(price.rollout_usd), f"{price.rollout_seconds:.1f} s"
-    yield "iterate", _usd(price.search_usd), " and ".join(limits)
-    yield "test", _usd(price.test_usd), counted(price.test_rollouts, "rollout")
-    yield "both", _usd(price.total_usd), apart
-
-
-def _usd(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    return f"${amount:,.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"

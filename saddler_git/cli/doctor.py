@@ -1,0 +1,66 @@
+"""`doctor`."""
+
+import sys
+from collections.abc import Iterator
+
+import click
+
+from saddler_git.cli.display import displayed
+from saddler_git.cli.options import json_option, suggested, with_site
+from saddler_git.cli.output import paid, print_json, print_table, say, text
+from saddler_git.model.errors import Refused
+from saddler_git.model.money import Budget
+from saddler_git.model.text import counted
+from saddler_git.runs.doctor import Checkup, examine
+from saddler_git.runs.forecast import Price
+from saddler_git.runs.site import Site
+
+_STYLES = {"passed": "green", "warning": "yellow", "failed": "bold red"}
+
+
+@click.command()
+@json_option
+@with_site
+def doctor(site: Site, as_json: bool) -> None:
+    """Check the set-up on one case, and price a run.
+
+    It runs HEAD on a train case twice, which you pay for, and holds no optimizer session. Exits 1
+    if a check fails.
+    """
+    with displayed() as display:
+        checkup = examine(site, display)
+    if as_json:
+        print_json(checkup)
+    else:
+        _print_checkup(checkup)
+    sys.exit(0 if checkup.passed else Refused.exit_code)
+
+
+def _print_checkup(checkup: Checkup) -> None:
+    rows = ((c.name, text(c.status, _STYLES[c.status]), c.reason) for c in checkup.checks)
+    print_table(("", "", ""), rows)
+    if checkup.price:
+        say()
+        print_table(("", "", ""), _price_rows(checkup.price, checkup.budget))
+    say(f"\nSpent: {paid(checkup.spend)}.")
+    if checkup.passed:
+        return say(f"Ready. Next: `{suggested('iterate')}`", "bold green")
+    failed = [check.name for check in checkup.checks if check.status == "failed"]
+    return say(f"Not ready. Mend what failed ({', '.join(failed)}), and repeat.", "bold red")
+
+
+def _price_rows(price: Price, budget: Budget) -> Iterator[tuple[str, str, str]]:
+    most = price.search_rollouts
+    limits = ["any number of rollouts" if most is None else f"up to {counted(most, 'rollout')}"]
+    limits += [counted(budget.iterations, "iteration")] if budget.iterations else []
+    apart = "" if price.includes_optimizer else "plus the optimizer; `budget.usd` caps both"
+    yield "a rollout", _usd(price.rollout_usd), f"{price.rollout_seconds:.1f} s"
+    yield "iterate", _usd(price.search_usd), " and ".join(limits)
+    yield "test", _usd(price.test_usd), counted(price.test_rollouts, "rollout")
+    yield "both", _usd(price.total_usd), apart
+
+
+def _usd(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:.2g}" if 1e-4 <= amount < 0.1 else f"${amount:,.2f}"

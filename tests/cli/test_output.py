@@ -1,0 +1,44 @@
+import click
+import pytest
+from click.testing import CliRunner
+
+from saddler_git.cli import output
+from saddler_git.cli.main import saddler
+from saddler_git.cli.options import suggested
+
+CONTEXT = click.Context(saddler)
+
+
+@pytest.fixture
+def terminal(monkeypatch):
+    for name, value in {"TTY_COMPATIBLE": "1", "COLUMNS": "30"}.items():
+        monkeypatch.setenv(name, value)
+    output.console.cache_clear()
+    yield
+    output.console.cache_clear()
+
+
+def test_folding_keeps_the_indent_and_never_breaks_a_command_or_a_path(terminal, capsys):
+    path = "/a/rather-long" * 3
+    output.say(f"  To go on from here, run `git saddler fetch --as x` in {path} again.")
+    lines = ["To go on from here, run", "`git saddler fetch --as x`", "in", path, "again."]
+    assert capsys.readouterr().out == "".join(f"  {line}\n" for line in lines)
+
+
+def test_a_table_has_no_empty_column(terminal, capsys):
+    output.print_table(("stage", "model", ">cost"), [("dev", "", "$1")])
+    assert click.unstyle(capsys.readouterr().out) == "stage  cost\ndev      $1\n"
+
+
+def test_a_suggested_command_stays_on_the_same_run_and_settings():
+    with click.Context(saddler) as context:
+        context.params["run"], context.meta["config"] = "old", "my agent.yaml"
+        assert suggested("log") == "git saddler log --run old --config 'my agent.yaml'"
+
+
+@pytest.mark.parametrize("name", saddler.list_commands(CONTEXT))
+def test_help_fits_a_terminal_and_explains_each_option_in_words(name):
+    command = saddler.get_command(CONTEXT, name)
+    shown = CliRunner().invoke(command, ["--help"]).output
+    assert max(map(len, shown.splitlines())) <= 80 and "x>" not in shown and "<=x" not in shown
+    assert all(option.help for option in command.params if isinstance(option, click.Option))
