@@ -44,5 +44,10 @@ class Runner(Protocol):
         """End what is running, which makes those calls raise, and remove all scratch files."""
 
 
-Grader = Callable[[str, Case, str], Outcome]
-"""Has a model score an output for a case by a rubric: `grader(rubric, case, output)`."""
+class Grader(Protocol):
+    """Has a model score an output by a rubric. The runner that is given one closes it."""
+
+    def grade(self, rubric: str, case: Case, output: str) -> Outcome: ...
+
+    def close(self) -> None:
+        """End the gradings that are under way, as outages."""

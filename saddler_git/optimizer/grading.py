@@ -27,7 +27,7 @@ class RubricGrader:
     def check(self) -> None:
         self._chair.check()
 
-    def __call__(self, rubric: str, case: Case, output: str) -> Outcome:
+    def grade(self, rubric: str, case: Case, output: str) -> Outcome:
         material = {"input": case.input, "expected": case.expected, "output": output}
         quoted = {name: _quoted(value) for name, value in material.items()}
         prompt = self._chair.prompt("judge", Grade, quoted | {"rubric": rubric})

@@ -16,7 +16,7 @@ from saddler_git.process.children import Children
 from saddler_git.rollouts.matching import as_text, last_number, matcher
 from saddler_git.rollouts.results import parse_result, read_result
 from saddler_git.rollouts.stage import Isolation, Source
-from saddler_git.rollouts.trace import Desk
+from saddler_git.rollouts.workdir import Workdir
 
 FIRST_PAUSE = 1.0
 """Seconds before a judge that failed is asked again. Each further pause is twice as long."""
@@ -29,7 +29,7 @@ class Answer:
     case: Case
     repeat: int
     stdout: bytes
-    desk: Desk
+    workdir: Workdir
 
     @property
     def text(self) -> str:
@@ -40,7 +40,7 @@ Judge = Callable[[Answer], Outcome]
 
 
 def self_scored(answer: Answer) -> Outcome:
-    return replace(read_result(answer.desk.out), usage=FREE)
+    return replace(read_result(answer.workdir.out), usage=FREE)
 
 
 def exit_code(answer: Answer) -> Outcome:
@@ -70,7 +70,7 @@ class RubricJudge:
     grader: Grader
 
     def __call__(self, answer: Answer) -> Outcome:
-        outcome = self.grader(self.rubric, answer.case, answer.text)
+        outcome = self.grader.grade(self.rubric, answer.case, answer.text)
         return outcome if outcome.status == "scored" else replace(outcome, status="outage")
 
 
@@ -90,8 +90,8 @@ class CommandJudge:
                 self.command,
                 self.timeout,
                 stdin=answer.stdout,
-                variables=answer.desk.present(case, answer.repeat, whole=True),
-                shared=answer.desk.path,
+                variables=answer.workdir.present(case, answer.repeat, whole=True),
+                shared=answer.workdir.path,
             )
         if ran.failed:
             return Outcome("outage", feedback=ran.failure("The judge"), usage=FREE)

@@ -30,15 +30,8 @@ from saddler_git.rollouts.results import read_result
 from saddler_git.rollouts.scoring import Scoring
 from saddler_git.rollouts.snapshot import Snapshot
 from saddler_git.rollouts.stage import Isolation, Ran, SetupFailed, Source, Stage
-from saddler_git.rollouts.trace import (
-    STDERR,
-    STDOUT,
-    Desk,
-    Record,
-    TraceWriter,
-    read_record,
-    restore,
-)
+from saddler_git.rollouts.trace import STDERR, STDOUT, Record, TraceWriter, read_record, restore
+from saddler_git.rollouts.workdir import Workdir
 
 FEEDBACK_CHARACTERS = 8000
 
@@ -57,7 +50,7 @@ class LocalRunner:
     ) -> None:
         self._settings, self._run, self._seed = project.settings, project.settings.run, seed
         self.sandboxed = use_sandbox(project.settings.sandbox)
-        self._children = Children()
+        self._children, self._grader = Children(), grader
         self._blueprint = Blueprint(project, trees, self._children)
         self._isolation: Isolation = (
             Overlays(self._blueprint, private) if self.sandboxed else Copies(self._blueprint)
@@ -77,21 +70,21 @@ class LocalRunner:
     def run(self, tree: str, case: Case, repeat: int, trace: Path) -> Outcome:
         if refusal := self._scoring.refusal(case) or self._unfit.get(tree):
             return refusal
-        with self._on_disk(), self._desk(case) as desk:
-            laid = Snapshot(desk.work)
+        with self._on_disk(), self._workdir(case) as workdir:
+            laid = Snapshot(workdir.work)
             watch = self._witness.wants_to_watch()
             try:
                 with self._isolation.stage(Source(tree, "agent"), watch=watch) as stage:
                     self._fit.add(tree)
-                    ran = self._agent(stage, case, repeat, desk)
+                    ran = self._agent(stage, case, repeat, workdir)
                     self._witness.saw(stage.watched, read := stage.read())
             except SetupFailed as failure:
                 return self._without_setup(tree, failure)
-            record = self._keep(ran, repeat, desk, laid, trace)
-            spent = read_result(desk.out).usage.priced(self._run.price)
+            record = self._keep(ran, repeat, workdir, laid, trace)
+            spent = read_result(workdir.out).usage.priced(self._run.price)
             if ran.is_outage(self._run.retry_on, stdout_too=self._run.judge != "exit-code"):
                 return Outcome("outage", None, record.failure, spent, ran.exit.seconds)
-            outcome = self._score(record, Answer(case, repeat, ran.stdout, desk))
+            outcome = self._score(record, Answer(case, repeat, ran.stdout, workdir))
             if outcome.status == "scored":
                 self._echoes.hear(tree, case.id, repeat, trace)
             usage = spent + outcome.usage
@@ -102,10 +95,10 @@ class LocalRunner:
         record = read_record(trace)
         if record is None or STDOUT in record.notes or not (trace / STDOUT).is_file():
             return None
-        with self._on_disk(), self._desk(case) as desk:
-            if self._scoring.reads_files(record) and not restore(trace, record, desk):
+        with self._on_disk(), self._workdir(case) as workdir:
+            if self._scoring.reads_files(record) and not restore(trace, record, workdir):
                 return None
-            answer = Answer(case, record.repeat, (trace / STDOUT).read_bytes(), desk)
+            answer = Answer(case, record.repeat, (trace / STDOUT).read_bytes(), workdir)
             return self._scoring.refusal(case) or self._score(record, answer)
 
     def verify(self, tree: str) -> str | None:
@@ -136,6 +129,8 @@ class LocalRunner:
 
     def close(self) -> None:
         self._children.close()
+        if self._grader:
+            self._grader.close()
 
     def _verify(self, tree: str) -> str | None:
         try:
@@ -148,18 +143,18 @@ class LocalRunner:
             return str(failure)
         return None
 
-    def _agent(self, stage: Stage, case: Case, repeat: int, desk: Desk) -> Ran:
+    def _agent(self, stage: Stage, case: Case, repeat: int, workdir: Workdir) -> Ran:
         assert self._run.command is not None, "an adapter is turned into a command before this"
         text = "" if case.input is None else as_text(case.input)
         return stage.run(
             self._run.command,
             self._run.timeout,
             stdin=text.encode(errors="replace"),
-            variables=desk.present(replace(case, files=None), repeat, whole=not self._run.judge),
-            shared=desk.path,
+            variables=workdir.present(replace(case, files=None), repeat, whole=not self._run.judge),
+            shared=workdir.path,
         )
 
-    def _keep(self, ran: Ran, repeat: int, desk: Desk, laid: Snapshot, trace: Path) -> Record:
+    def _keep(self, ran: Ran, repeat: int, workdir: Workdir, laid: Snapshot, trace: Path) -> Record:
         """Before the judge runs, since what that writes may give the answer away."""
         failure = self._storable(ran.failure("The command")) if ran.failed else ""
         record = Record(
@@ -168,7 +163,7 @@ class LocalRunner:
         writer = TraceWriter(trace, self._secrets)
         writer.write(STDOUT, ran.stdout)
         writer.write(STDERR, ran.stderr)
-        writer.add_out(desk.out)
+        writer.add_out(workdir.out)
         writer.add_work(laid)
         writer.finish(record)
         return record
@@ -180,9 +175,9 @@ class LocalRunner:
     def _probe(self, case: Case, repeat: int, broken: tuple[str, ...]) -> Probe:
         source = Source(self._seed, "agent", broken)
         try:
-            with self._desk(case) as desk, self._isolation.stage(source, watch=True) as stage:
-                ran = self._agent(stage, case, repeat, desk)
-                spent, read = read_result(desk.out).usage, stage.read()
+            with self._workdir(case) as workdir, self._isolation.stage(source, watch=True) as stage:
+                ran = self._agent(stage, case, repeat, workdir)
+                spent, read = read_result(workdir.out).usage, stage.read()
         except SetupFailed as failure:
             return Probe(failure.read)
         if ran.failed and not (ran.exit.timed_out or spent.usd or spent.tokens):
@@ -213,11 +208,11 @@ class LocalRunner:
         return text if len(text) <= FEEDBACK_CHARACTERS else text[: FEEDBACK_CHARACTERS - 1] + "…"
 
     @contextmanager
-    def _desk(self, case: Case) -> Iterator[Desk]:
+    def _workdir(self, case: Case) -> Iterator[Workdir]:
         with self._children.scratch.folder() as folder:
-            desk = Desk(folder)
-            desk.lay(case)
-            yield desk
+            workdir = Workdir(folder)
+            workdir.lay(case)
+            yield workdir
 
     def _on_disk(self) -> AbstractContextManager[None]:
         return self._children.on_disk("A rollout's files could not be made or read")

@@ -1,20 +1,18 @@
 """A rollout's trace: what the agent left, capped and masked, and enough to judge it again."""
 
-import json
 import os
 import shutil
 import stat
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
-from saddler_git.model.cases import Case
 from saddler_git.model.text import printable
 from saddler_git.model.value import Value
 from saddler_git.process.scratch import remove
 from saddler_git.process.secrets import Secrets
 from saddler_git.rollouts.snapshot import Snapshot
+from saddler_git.rollouts.workdir import Workdir
 
 STDOUT, STDERR, RECORD, WORK = "stdout.txt", "stderr.txt", "saddler.json", "saddler-work"
 FILE_BYTES = 8 << 20
@@ -35,39 +33,6 @@ class Record(Value, frozen=True, kw_only=True):
     files: dict[str, int] = {}
     """The mode of each file and folder that the agent wrote."""
     removed: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Desk:
-    """The scratch folder that an agent, and then its judge, work in."""
-
-    path: Path
-
-    @property
-    def work(self) -> Path:
-        return self.path / "work"
-
-    @property
-    def out(self) -> Path:
-        return self.path / "out"
-
-    def lay(self, case: Case) -> None:
-        self.out.mkdir()
-        if case.files:
-            shutil.copytree(case.files, self.work, symlinks=True)
-        else:
-            self.work.mkdir()
-
-    def present(self, case: Case, repeat: int, *, whole: bool) -> dict[str, str]:
-        """Write the case (with `expected` only if `whole`), and return the protocol's variables."""
-        optional = {"expected": case.expected if whole else None, "files": case.files}
-        fields = {"id": case.id, "input": case.input}
-        fields |= {key: value for key, value in optional.items() if value is not None}
-        file = self.path / "case.json"
-        remove(file)  # The agent may have put a link in its place.
-        file.write_text(json.dumps(case.extra | fields))
-        paths = {"SADDLER_CASE": file, "SADDLER_WORK": self.work, "SADDLER_OUT": self.out}
-        return {key: str(path) for key, path in paths.items()} | {"SADDLER_REPEAT": str(repeat)}
 
 
 class TraceWriter:
@@ -158,14 +123,14 @@ def read_record(trace: Path) -> Record | None:
         return None
 
 
-def restore(trace: Path, record: Record, desk: Desk) -> bool:
-    """Put a laid desk as the agent left it. False if the trace does not hold all of that."""
+def restore(trace: Path, record: Record, workdir: Workdir) -> bool:
+    """Put a laid workdir as the agent left it. False if the trace does not hold all of that."""
     if record.notes.keys() - {STDERR}:
         return False
-    places = {name: _place(desk, name) for name in (*record.removed, *record.files)}
+    places = {name: _place(workdir, name) for name in (*record.removed, *record.files)}
     for name, place in places.items():
         # A trace may have been fetched from someone else.
-        if not place.parent.resolve().is_relative_to(desk.path) or ".." in Path(name).parts:
+        if not place.parent.resolve().is_relative_to(workdir.path) or ".." in Path(name).parts:
             return False
         mode = record.files.get(name, 0)
         if not (stat.S_ISDIR(mode) and place.is_dir() and not place.is_symlink()):
@@ -180,6 +145,6 @@ def restore(trace: Path, record: Record, desk: Desk) -> bool:
     return True
 
 
-def _place(desk: Desk, name: str) -> Path:
+def _place(workdir: Workdir, name: str) -> Path:
     folder, _, rest = name.partition("/")
-    return desk.work / rest if folder == WORK else desk.out / name
+    return workdir.work / rest if folder == WORK else workdir.out / name

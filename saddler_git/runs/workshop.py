@@ -43,7 +43,7 @@ class Workshop(ExitStack):
     def runner(self) -> Runner:
         judge, grader = self.project.settings.run.judge, None
         if isinstance(judge, CustomJudge) and judge.rubric:
-            grader = self.enter_context(closing(RubricGrader(self.project, self._private)))
+            grader = RubricGrader(self.project, self._private)
             grader.check()
         kind: type[LocalRunner | RayRunner] = LocalRunner
         if self.project.settings.run.executor == "ray":

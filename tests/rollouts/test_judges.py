@@ -1,8 +1,12 @@
+import subprocess
+
 import pytest
 
 from saddler_git.model.cases import Case
 from saddler_git.model.money import FREE, Tokens, Usage
 from saddler_git.model.steps import Outcome
+from tests.support.runner import eventually, grading, running
+from tests.support.toy import Toy
 
 PASS = """echo '{"score": 1}'"""
 
@@ -68,10 +72,23 @@ def test_a_rubric_is_graded_and_every_grading_is_charged(plain):
         asked.append((rubric, case.expected, output))
         return replies[len(asked) - 1]
 
-    plain.start("cat", judge={"rubric": "Be kind."}, grader=grader, price=1)
+    plain.start("cat", judge={"rubric": "Be kind."}, grader=grading(grader), price=1)
     outcome = plain.run(input="hello", expected="hi")
     assert (outcome.score, outcome.feedback, outcome.usage.usd) == (0.75, "terse", 1.5)
     assert asked == [("Be kind.", "hi", "hello")] * 2
+
+
+def test_an_interruption_does_not_wait_for_a_rubrics_model(tmp_path):
+    stall = f"import time; open({str(tmp_path / 'asked')!r}, 'w'); time.sleep(999)"
+    toy = Toy.make(tmp_path, optimizer=stall, sizes=(1, 1, 1), run={"judge": {"rubric": "Fine?"}})
+    with subprocess.Popen(["git-saddler", "eval"], cwd=toy.path) as command:
+        try:
+            eventually((tmp_path / "asked").exists)
+            command.terminate()
+            assert command.wait(60) == 130
+        finally:
+            command.kill()
+    assert not running(str(tmp_path / "optimizer.py"))
 
 
 def test_a_changed_judge_scores_stored_output(plain):

@@ -22,7 +22,7 @@ from saddler_git.runs.site import Site
 from tests.support.offline import offline
 from tests.support.ray_cluster import two_nodes
 from tests.support.repo import Repo
-from tests.support.runner import eventually, running
+from tests.support.runner import eventually, grading, running
 from tests.support.toy import Toy
 
 ISOLATED = os.system("(unshare -n true || unshare -rn true) 2>/dev/null") == 0
@@ -123,7 +123,7 @@ def all_that_a_rollout_needs_travels(repo):
     case = Case("a", files=str(repo.path.parent / "fixture"))
     with open_runner(
         repo,
-        grader=grader,
+        grader=grading(grader),
         top={"verify": ["! grep broken agent.sh"]},
         judge={"rubric": "Be right."},
         price=1,

@@ -4,6 +4,7 @@ import json
 import subprocess
 import time
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -18,6 +19,11 @@ from saddler_git.rollouts.local import LocalRunner
 def need_sandbox():
     if problem := Sandbox((Overlay(scratch_root()),)).problem():
         pytest.skip(problem)
+
+
+def grading(grade):
+    """A `Grader` of a function."""
+    return SimpleNamespace(grade=grade, close=lambda: None)
 
 
 def running(word):

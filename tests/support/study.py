@@ -122,7 +122,7 @@ class Study:
 
     def grade(self, rubric, case, output):
         with closing(RubricGrader(self.project)) as grader:
-            return grader(rubric, case, output)
+            return grader.grade(rubric, case, output)
 
     @property
     def transcript(self):

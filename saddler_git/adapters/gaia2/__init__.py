@@ -20,14 +20,15 @@ the task names a time, timing. One write too many fails the case; reads are free
 user ends a turn. Read `transcript.md` in a trace first. The apps are not part of the harness, but
 the agent can wrap their tools, describe them differently and add its own."""
 
+SCENARIOS, FILESYSTEM = "scenarios", "filesystem"
+"""The folders that the template's prepare.py fills."""
+
 
 class Options(Section, frozen=True):
     model: str
     judge_model: str
     model_args: dict[str, object] = {}
     judge_args: dict[str, object] = {}
-    scenarios: str = "scenarios"
-    filesystem: str = "filesystem"
     python: str = "python3"
 
 
@@ -44,18 +45,18 @@ class Gaia2:
 
     def suite(self) -> Suite:
         options = self._options
-        folder = self._project.locate(options.scenarios)
+        folder = self._project.locate(SCENARIOS)
         if not (found := sorted(folder.glob("*/case.json"))):
-            raise self._project.document.place("run", "options", "scenarios").error(
+            raise self._project.document.place("run", "adapter").error(
                 f"there are no scenarios in {folder}", "Run prepare.py, from the `gaia2` template."
             )
         return Suite(
             cases=[_case(path) for path in found],
             command=self._script("gaia2.run", options.model, options.model_args),
             judge=self._script("gaia2.judge", options.judge_model, options.judge_args),
-            protected=(options.scenarios,),
+            protected=(SCENARIOS,),
             # Left alone, each rollout would fetch files and a price list that can change.
-            env={"DEMO_FS_PATH": options.filesystem, "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
+            env={"DEMO_FS_PATH": FILESYSTEM, "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
             guidance=GUIDANCE,
         )
 

@@ -142,7 +142,7 @@ class Host:
         )
         project = _Replica(root, orders.config, root, orders.settings, original=scope)
         runner = LocalRunner(
-            project, self._depot, orders.seed, private=orders.private, grader=_ungraded
+            project, self._depot, orders.seed, private=orders.private, grader=_Ungraded()
         )
         self._opened.append(runner)
         runner.check()
@@ -175,6 +175,11 @@ class Host:
         return replace(case, files=case.files and str(self._here(Path(case.files))))
 
 
-def _ungraded(rubric: str, case: Case, output: str) -> Outcome:
-    """The driver, which has the optimizer's key, replaces this score."""
-    return Outcome("scored", 0.0, usage=FREE)
+class _Ungraded:
+    """The driver, which has the optimizer's key, replaces these scores."""
+
+    def grade(self, rubric: str, case: Case, output: str) -> Outcome:
+        return Outcome("scored", 0.0, usage=FREE)
+
+    def close(self) -> None:
+        pass

@@ -28,7 +28,8 @@ from saddler_git.rollouts.ray.fleet import ANSWER_SECONDS, Fleet
 from saddler_git.rollouts.ray.host import Orders
 from saddler_git.rollouts.ray.line import AGAIN, Line, Lost, Member, require_cluster
 from saddler_git.rollouts.ray.node import Node, Packer
-from saddler_git.rollouts.trace import STDOUT, Desk
+from saddler_git.rollouts.trace import STDOUT
+from saddler_git.rollouts.workdir import Workdir
 
 T = TypeVar("T")
 
@@ -56,6 +57,8 @@ class RayRunner:
         self.sandboxed = False
         require_cluster()
         with ExitStack() as parts:
+            if grader:
+                parts.callback(grader.close)
             self._children = Children()
             parts.callback(self._children.close)
             self._packer = Packer(project, trees, self._children.scratch)
@@ -152,7 +155,7 @@ class RayRunner:
             return outcome
         assert self._grader, "a rubric needs a grader"
         ask = Patient(RubricJudge(judge.rubric, self._grader), self._run.retries, self._children)
-        grade = ask(Answer(case, 0, (trace / STDOUT).read_bytes(), Desk(trace)))
+        grade = ask(Answer(case, 0, (trace / STDOUT).read_bytes(), Workdir(trace)))
         return replace(
             outcome,
             status=grade.status,
