@@ -14,6 +14,8 @@ from pathlib import Path
 from saddler_git.model.errors import UsageError
 
 PATIENCE_SECONDS = 0.25
+BACKLOG = 16
+"""Folders that may be on their way out at once. Past that, a slow disk holds up their users."""
 _DELETE = 'rm -rf "$1" || { chmod -R u+rwx "$1"; rm -rf "$1"; }'
 
 
@@ -33,7 +35,7 @@ class Scratch:
     """A folder that lasts until `close`. One left by a killed process goes when the next starts."""
 
     def __init__(self) -> None:
-        root = scratch_root()
+        root, self._backlog = scratch_root(), threading.Semaphore(BACKLOG)
         turn = _lock(root, fcntl.LOCK_EX)
         try:
             self.path = Path(tempfile.mkdtemp(prefix="", dir=root))
@@ -50,11 +52,13 @@ class Scratch:
 
     @contextlib.contextmanager
     def folder(self) -> Iterator[Path]:
+        """It is deleted in the background, for that can take longer than a short command."""
         path = self.make()
         try:
             yield path
         finally:
-            remove(path)
+            self._backlog.acquire()
+            threading.Thread(target=self._remove, args=(path,), daemon=True).start()
 
     @contextlib.contextmanager
     def file(self, content: bytes = b"") -> Iterator[Path]:
@@ -71,6 +75,12 @@ class Scratch:
         lock, self._lock = self._lock, None
         if lock is not None:
             discard(self.path, lock, patience)
+
+    def _remove(self, folder: Path) -> None:
+        try:
+            remove(folder)
+        finally:
+            self._backlog.release()
 
 
 def discard(folder: Path, lock: int | None = None, patience: float = 0) -> None:

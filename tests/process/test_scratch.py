@@ -20,7 +20,7 @@ def test_a_folder_goes_though_it_is_read_only_and_what_it_links_to_stays(tmp_pat
         (folder / "locked").mkdir()
         (folder / "locked/link").symlink_to(tmp_path)
         (folder / "locked").chmod(0)
-    assert not folder.exists()
+    eventually(lambda: not folder.exists())
     assert (tmp_path / "mine").read_text() == "kept"
     scratch.close()
 
