@@ -1,4 +1,4 @@
-"""What an adapter must do. All of this is public, and light to import."""
+"""What an adapter must do. It must stay light to import."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""What a provider is given, and what it must do. All of this is public, and light to import."""
+"""What a provider is given, and what it must do. It must stay light to import."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass

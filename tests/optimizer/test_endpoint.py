@@ -37,6 +37,18 @@ def test_copilot_names_its_missing_program(study, monkeypatch):
         study({"provider": "copilot"}).optimizer.check()
 
 
+@pytest.mark.parametrize("provider", ["copilot"])
+@offline
+def test_copilot_sends_no_github_token_to_another_server(scripted, provider, monkeypatch):
+    monkeypatch.setenv("COPILOT_GITHUB_TOKEN", "a-dummy-token")
+    monkeypatch.setenv("COPILOT_PROVIDER_API_KEY", "its-own-key")
+    with scripted([json.dumps(DIAGNOSIS)], {"api_key_env": None}) as (study, server):
+        assert study.hold().status == "answered"
+    [request] = server.requests
+    assert "its-own-key" in str(request.headers)
+    assert "a-dummy-token" not in str(request.headers)
+
+
 @pytest.mark.parametrize("provider", ["codex"])
 @offline
 def test_what_codex_leaves_its_own_model_reaches_no_file_shell_or_agent(scripted, provider, repo):

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import shutil
 import subprocess
 from collections import deque
 from pathlib import Path
@@ -132,10 +131,14 @@ class _Chat:
 
 
 def _program() -> str:
+    """Never the one on PATH: an older release inlines any file that a prompt names as `@path`."""
     bundled = Path(sdk.__file__).with_name("_bundled") / "claude"
-    if program := shutil.which(str(bundled)) or shutil.which("claude"):
-        return program
-    raise UsageError("Claude Code was not found.", "Install it, so that `claude` is on PATH.")
+    if bundled.is_file():
+        return str(bundled)
+    raise UsageError(
+        "claude-agent-sdk was installed without Claude Code, which only its wheels hold.",
+        "Install it from a wheel, or choose another `optimizer.provider`.",
+    )
 
 
 def _tool(tool: Tool) -> sdk.SdkMcpTool[Any]:

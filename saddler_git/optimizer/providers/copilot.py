@@ -21,7 +21,10 @@ class Copilot:
     reports_usd = False
 
     def __init__(self, project: Project) -> None:
-        self._endpoint = Endpoint(project, "COPILOT_GITHUB_TOKEN")
+        # A GitHub token must not be sent to some other server.
+        elsewhere = project.settings.optimizer.options.get("base_url")
+        key = "COPILOT_PROVIDER_API_KEY" if elsewhere else "COPILOT_GITHUB_TOKEN"
+        self._endpoint = Endpoint(project, key)
 
     def check(self) -> None:
         _program()
