@@ -8,7 +8,7 @@ from saddler_git.cli.output import paid, print_json, print_table, say
 from saddler_git.model.cases import SPLITS, Split
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted, one_line
-from saddler_git.runs.measuring import evaluate
+from saddler_git.runs.evaluating import evaluate
 from saddler_git.runs.site import Site
 
 _ROWS = 30
@@ -37,11 +37,12 @@ def eval_command(
             (
                 case.id,
                 "invalid" if case.score is None else f"{case.score:.2f}",
+                "" if case.input is None else one_line(str(case.input), 40),
                 one_line(case.feedback, 120),
             )
             for case in short[:_ROWS]
         )
-        print_table(("case", ">score", "feedback" if split == "train" else ""), rows)
+        print_table(("case", ">score", "input", "feedback" if split == "train" else ""), rows)
         say(
             f"… and {len(short) - _ROWS:,} more below 1; `--json` lists all.\n"
             if short[_ROWS:]

@@ -1,14 +1,18 @@
 """`iterate`."""
 
 import click
-from msgspec.structs import asdict
 
 from saddler_git.cli.display import Display, displayed
-from saddler_git.cli.options import jobs_option, json_option, preset_option, with_budget, with_site
+from saddler_git.cli.options import (
+    jobs_option,
+    json_option,
+    preset_option,
+    run_limit_options,
+    with_site,
+)
 from saddler_git.cli.output import print_json, say
 from saddler_git.cli.status import print_next, print_outcome
 from saddler_git.model.errors import OptimizerFailed
-from saddler_git.model.money import Budget
 from saddler_git.runs.iterate import iterate
 from saddler_git.runs.site import Site
 from saddler_git.runs.starting import Wish
@@ -22,7 +26,7 @@ from saddler_git.runs.summary import summarize
 @preset_option
 @click.option("--random-seed", type=int, metavar="N", help="Seeds every draw.")
 @jobs_option
-@with_budget(*Budget.__struct_fields__)
+@run_limit_options
 @json_option
 @with_site
 def iterate_command(
@@ -30,16 +34,15 @@ def iterate_command(
     run: str | None,
     new: bool,
     start: str | None,
-    budget: Budget,
     as_json: bool,
-    **given: int | str | None,
+    **given: float | str | None,
 ) -> None:
     """Improve the harness from its failures.
 
     Stop it with Ctrl-C at any time, and repeat it to resume: no finished step is paid for twice.
     Limits are totals for the run, and flags are remembered. Your checkout is never touched.
     """
-    flags = {name: value for name, value in (given | asdict(budget)).items() if value is not None}
+    flags = {name: value for name, value in given.items() if value is not None}
     display = Display()
     try:
         with displayed(display):

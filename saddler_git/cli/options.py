@@ -12,7 +12,7 @@ import click
 
 from saddler_git.cli.main import config_option
 from saddler_git.config.search import Preset
-from saddler_git.model.money import Budget
+from saddler_git.model.money import NO_LIMIT, Budget
 from saddler_git.runs.site import Site
 
 Handler = Callable[..., None]
@@ -33,6 +33,18 @@ class Number(click.ParamType[float]):
             if self._fits(number := self._kind(value)):
                 return number
         self.fail(f"{value} is not {self._expected}.", param, ctx)
+
+
+class _OrNoLimit(click.ParamType[float | str]):
+    name = "n|none"
+
+    def __init__(self, number: Number) -> None:
+        self._number = number
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float | str:
+        return NO_LIMIT if value == NO_LIMIT else self._number.convert(value, param, ctx)
 
 
 WHOLE = Number(int, "a whole number of 0 or more", lambda number: number >= 0)
@@ -83,9 +95,16 @@ def with_site(handler: Handler) -> Handler:
     return config_option(wrapper)
 
 
-def with_budget(*limits: str) -> Callable[[Handler], Handler]:
-    """Adds an option for each of these limits (by default all but `iterations`), as `budget`."""
-    names = limits or tuple(_LIMITS)[1:]
+def run_limit_options(handler: Handler) -> Handler:
+    """A run remembers its limits, so each can be lifted again."""
+    for name, (kind, text) in reversed(_LIMITS.items()):
+        click.option(f"--{name}", type=_OrNoLimit(kind), help=text)(handler)
+    return handler
+
+
+def with_budget() -> Callable[[Handler], Handler]:
+    """Adds an option for each limit but `iterations`, and passes them as `budget`."""
+    names = tuple(_LIMITS)[1:]
 
     def decorate(handler: Handler) -> Handler:
         @wraps(handler)

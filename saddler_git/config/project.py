@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from msgspec import structs
+
 from saddler_git.config.document import Document
 from saddler_git.config.nodes import Node, parse_yaml
 from saddler_git.config.scope import Scope, from_root, is_outside
@@ -61,6 +63,14 @@ class Project:
         name = from_root(self.prefix, path)
         top = self.root if is_outside(name) else self.source
         return Path(os.path.normpath(top.absolute() / name))
+
+    def overridden(self, **sections: dict[str, object]) -> "Project":
+        """With some keys of some sections replaced by flags. None is a flag that was not given."""
+        changed = {}
+        for name, flags in sections.items():
+            given = {key: value for key, value in flags.items() if value is not None}
+            changed[name] = structs.replace(getattr(self.settings, name), **given)
+        return replace(self, settings=structs.replace(self.settings, **changed))
 
     def hiding(self, cases: Cases) -> "Project":
         """The same project, whose scope counts the cases' fixture folders as case files."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from saddler_git.model.errors import UsageError
-from saddler_git.model.text import one_line, printable
+from saddler_git.model.text import listed, one_line, printable
 
 MEGABYTE = 2**20
 MAX_DEPTH = 100
@@ -53,8 +53,7 @@ def quote(text: str) -> str:
 
 
 def listing(names: Iterable[str], most: int = 20) -> str:
-    names = list(names)
-    return ", ".join(map(quote, names[:most])) + (", ..." if len(names) > most else "")
+    return listed(list(map(quote, names)), most)
 
 
 def suggest(wrong: str, valid: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """The runs that a repository holds."""
 
-from saddler_git.evodag.journal import Journal, private_folder
+from saddler_git.evodag.journal import Journal
+from saddler_git.evodag.lock import private_folder
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.events import Started
 

@@ -4,12 +4,10 @@ The write-ahead file has every line the moment it is written. The ref holds the 
 chunks named by their offset, so that git can share them. Either can be rebuilt from the other.
 """
 
-import fcntl
 import hashlib
 import os
 import shutil
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,8 +15,9 @@ from typing import NamedTuple
 
 from saddler_git.evodag import codec
 from saddler_git.evodag.appending import append_files
+from saddler_git.evodag.lock import Lock
 from saddler_git.evodag.repository import Repository
-from saddler_git.model.errors import SaddlerError, Unfinished, UsageError
+from saddler_git.model.errors import SaddlerError, Unfinished
 from saddler_git.model.events import Event, Started
 
 
@@ -28,17 +27,13 @@ class _Chunk(NamedTuple):
     id: str
 
 
-def private_folder(repository: Repository) -> Path:
-    return repository.common / "saddler"
-
-
 class Journal:
     def __init__(self, repository: Repository, name: str) -> None:
         self.repository, self.name = repository, name
         self.ref = f"refs/saddler/{name}/journal"
-        self.folder = private_folder(repository) / name
+        self._lock = Lock(repository, name)
+        self.folder, self.locked = self._lock.folder, self._lock.taken
         self.file = self.folder / "journal.jsonl"
-        self._lock = self.folder / "lock"
         self._writing = threading.Lock()
         self._descriptor = -1
 
@@ -85,25 +80,7 @@ class Journal:
     @property
     def held(self) -> bool:
         """Whether a process is working on the run now."""
-        if not self._lock.exists():
-            return False
-        with self._lock.open() as lock:
-            return not _try_lock(lock.fileno(), fcntl.LOCK_SH)
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other writers out, by a lock that dies with this process."""
-        private_folder(self.repository).mkdir(mode=0o700, exist_ok=True)
-        self.folder.mkdir(mode=0o700, exist_ok=True)
-        with self._lock.open("a+") as lock:
-            if not _try_lock(lock.fileno(), fcntl.LOCK_EX, patience=0.3):
-                raise UsageError(
-                    f"Process {self._lock.read_text().strip()} is working on {self.name}.",
-                    "Wait for it, or stop it with Ctrl-C. `git saddler status` shows its progress.",
-                )
-            lock.truncate(0)
-            print(os.getpid(), file=lock, flush=True)
-            yield
+        return self._lock.is_taken
 
     @contextmanager
     def hold(self) -> Iterator[list[Event]]:
@@ -173,20 +150,6 @@ class Journal:
 
 def _blob_id(content: bytes) -> str:
     return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
-
-
-def _try_lock(descriptor: int, mode: int, patience: float = 0.0) -> bool:
-    """A reader that asks `held` has the lock for an instant, hence a writer's `patience`."""
-    deadline = time.monotonic() + patience
-    while True:
-        try:
-            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() >= deadline:
-                return False
-            time.sleep(0.02)
-        else:
-            return True
 
 
 def _sync_folder(folder: Path) -> None:

@@ -32,7 +32,7 @@ def known_secrets(repository: Repository) -> Secrets:
 def leaks(repository: Repository, sent: Mapping[str, str], there: Iterable[str]) -> Iterator[str]:
     """In the journals and candidates that these refs would add to a remote which has `there`."""
     secrets = known_secrets(repository)
-    old = [f"^{commit}" for commit in existing(repository, there)]
+    old = [f"^{commit}" for commit in repository.existing(there)]
     journals = {
         ref: tip for ref, tip in sent.items() if re.fullmatch("refs/saddler/.*/journal", ref)
     }
@@ -44,13 +44,6 @@ def leaks(repository: Repository, sent: Mapping[str, str], there: Iterable[str])
         for commit in commits.removeprefix(b"\1").split(b"\n\1"):
             if names := _names(secrets, commit):
                 yield f"Commit {commit.split()[0].decode()} holds {names}."
-
-
-def existing(repository: Repository, ids: Iterable[str]) -> list[str]:
-    """Those of the objects that are here."""
-    asked = "".join(f"{each}\n" for each in ids if each.strip("0")).encode()
-    rows = repository.git("cat-file", "--batch-check=%(objectname)", stdin=asked).splitlines()
-    return [row for row in rows if " " not in row]
 
 
 def _log(repository: Repository, revisions: list[str], *filters: str) -> bytes:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from saddler_git.evodag.git import Git, GitError
-from saddler_git.evodag.journal import Journal
+from saddler_git.evodag.lock import Lock
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.errors import Unfinished, UsageError
 from saddler_git.model.text import listed
@@ -74,7 +74,7 @@ class Remote:
 
         They are held apart from the runs, so that nothing local changes until it is checked.
         """
-        with Journal(self.repository, "_transfer").locked():
+        with Lock(self.repository, "_transfer").taken():
             self._clear_stage()  # of a transfer that was killed
             try:
                 if refs:

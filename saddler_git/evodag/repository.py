@@ -1,7 +1,7 @@
 """The user's repository, reached without touching their HEAD, index or files."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -114,6 +114,12 @@ class Repository:
             found.append(output[start : start + int(size)])
             at = start + int(size) + 1
         return found
+
+    def existing(self, ids: Iterable[str]) -> list[str]:
+        """Those of the objects that are here."""
+        asked = "".join(f"{each}\n" for each in ids if each.strip("0")).encode()
+        rows = self.git("cat-file", "--batch-check=%(objectname)", stdin=asked).splitlines()
+        return [row for row in rows if " " not in row]
 
     def store(self, content: bytes) -> str:
         return self.git("hash-object", "-w", "--stdin", stdin=content)

@@ -65,6 +65,10 @@ class Usage(Value, frozen=True):
 FREE = Usage(0.0, Tokens())
 
 
+NO_LIMIT = "none"
+"""The value of a flag that lifts a limit."""
+
+
 class Budget(Value, frozen=True):
     """Totals for a run. The first one reached ends it."""
 

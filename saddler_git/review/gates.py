@@ -18,11 +18,12 @@ from saddler_git.review.must_pass import TRIES, must_pass
 from saddler_git.review.pairing import Pairing
 from saddler_git.review.result import Gate, Review, joined
 from saddler_git.review.terms import Terms, terms_for
+from saddler_git.runs.bench import Bench
 from saddler_git.runs.measuring import open_bench
 from saddler_git.runs.progress import Progress
 from saddler_git.runs.quoting import quote, usual_usd
 from saddler_git.runs.site import Site
-from saddler_git.search.evidence.acceptance import Acceptance, Draw
+from saddler_git.search.evidence.acceptance import Acceptance, Decision, Draw
 from saddler_git.search.evidence.rules import Rule, Ruling
 
 PASSES = 3
@@ -81,7 +82,7 @@ class _Hearing:
 
     def _measured(self, site: Site, limits: Ruling) -> Review:
         request, gates, cases = self._request, self._settings.gates, self._shop.cases
-        paired, pass_score = cases.ids["train"] + cases.ids["dev"], self._settings.search.pass_score
+        paired, dev = cases.ids["train"] + cases.ids["dev"], set(cases.ids["dev"])
         marked = [case.id for case in cases.of(*SPLITS) if case.must_pass]
         usual = max(LEAST_PAIRS, PASSES * len(paired))
         most = request.budget.rollouts or 2 * usual + TRIES * len(marked)
@@ -90,14 +91,9 @@ class _Hearing:
         budget = replace(request.budget, rollouts=most)
         with open_bench(site, self._shop, budget, self._progress) as bench:
             pairing = Pairing(bench, self._terms.before, self._terms.after)
-            usd = usual_usd(bench.ledger.rollouts.values(), request.usd or self._settings.run.price)
-            draws = [Draw(case, 0) for case in paired]
-            first, apart = quote(pairing.unpaid(draws), usd, "new rollout"), pairing.is_apart(draws)
-            self._progress.say(f"One pass over {counted(len(paired), 'case')}: {first}.")
-            self._progress.say(
-                f"With fresh pairs of those that differ, at most {quote(most, usd)}."
-            )
-            dev = set(cases.ids["dev"])
+            first_pass = [Draw(case, 0) for case in paired]
+            self._quote(bench, len(paired), pairing.unpaid(first_pass), most)
+            apart = pairing.is_apart(first_pass)
             acceptance = Acceptance(paired, dev, request.rule, gates.alpha, pairs, apart)
             decision = acceptance.decide(pairing.measure)
             if not (decision.fixed or decision.regressed):
@@ -105,14 +101,26 @@ class _Hearing:
                 with suppress(OutOfBudget):
                     bench.prove(self._terms.before)
             independent = [decision.dev] if dev else []
-            independent += [must_pass(marked, pairing, pass_score)] if marked else []
+            if marked:
+                independent.append(must_pass(marked, pairing, self._settings.search.pass_score))
         found = self._found(
             function=decision.rule,
             independent=joined(independent or [Ruling("accepted", "There is no dev case.")]),
             limits=limits,
             cost=cost(gates.cost, pairing.before, pairing.after) if pairing.before else None,
         )
-        scores = compare(pairing.before, pairing.after, pass_score)
+        notes = (*found.notes, _APART) if apart else found.notes
+        return replace(self._scored(found, pairing, decision), spend=bench.meter.spend, notes=notes)
+
+    def _quote(self, bench: Bench, cases: int, unpaid: int, most: int) -> None:
+        say, price = self._progress.say, self._request.usd or self._settings.run.price
+        usd = usual_usd(bench.ledger.rollouts.values(), price)
+        say(f"One pass over {counted(cases, 'case')}: {quote(unpaid, usd, 'new rollout')}.")
+        if self._request.rule != "matched":
+            say(f"With fresh pairs of those that differ, at most {quote(most, usd)}.")
+
+    def _scored(self, found: Review, pairing: Pairing, decision: Decision) -> Review:
+        scores = compare(pairing.before, pairing.after, self._settings.search.pass_score)
         return replace(
             found,
             pairs=len(scores.after),
@@ -124,8 +132,6 @@ class _Hearing:
             dropped=scores.dropped,
             invalid=scores.invalid,
             limit=decision.limit,
-            spend=bench.meter.spend,
-            notes=(*found.notes, _APART) if apart else found.notes,
         )
 
     def _found(self, **rulings: Ruling | None) -> Review:

@@ -1,7 +1,7 @@
 """The settings, cases and judge that a change is held to: the base's, so it cannot grade itself."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 
 from saddler_git.adapters.adapt import adapt
@@ -10,9 +10,10 @@ from saddler_git.config.scope import Scope
 from saddler_git.evodag.repository import ABSENT
 from saddler_git.model.cases import SPLITS
 from saddler_git.model.text import counted, listed
+from saddler_git.process.scratch import Scratch
 from saddler_git.review.change import Change
 from saddler_git.runs.site import Site
-from saddler_git.runs.workshop import Workshop, overridden, project_at
+from saddler_git.runs.workshop import Workshop
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def terms_for(site: Site, change: Change, jobs: int | None, allow_cases: bool) -
     repository, before, notes = site.repository, change.before, []
     with ExitStack() as stack:
         if site.config in repository.entries(before):
-            project = stack.enter_context(project_at(site, before))
+            project = stack.enter_context(_project_at(site, before))
             if untracked := _untracked_sources(project):
                 project = replace(project, source=repository.root)
                 notes.append(f"The base has no {untracked[0]}: the cases are the working tree's.")
@@ -38,11 +39,21 @@ def terms_for(site: Site, change: Change, jobs: int | None, allow_cases: bool) -
             notes.append(
                 f"The base has no {site.config}: settings and cases are the working tree's."
             )
-        project = overridden(project, run={"jobs": jobs})
+        project = project.overridden(run={"jobs": jobs})
         shop = stack.enter_context(Workshop(repository, project, before))
-        notes += [*shop.cases.notes, *_uncommitted(shop, change)]
+        notes += shop.cases.notes
+        if dirty := shop.uncommitted(change.head):
+            notes.append(f"Uncommitted changes are not judged: {listed(dirty, 5)}.")
         terms = Terms(shop, before, change.after, tuple(notes))
         yield _without_case_changes(site, terms) if allow_cases else terms
+
+
+@contextmanager
+def _project_at(site: Site, tree: str) -> Iterator[Project]:
+    """Settings and cases as a tree has them, whatever the working tree holds."""
+    with closing(Scratch()) as scratch:
+        site.repository.extract(tree, folder := scratch.make(), lambda path: True)
+        yield load_project(site.repository.root, site.config, folder)
 
 
 def _untracked_sources(project: Project) -> list[str]:
@@ -57,20 +68,13 @@ def _with_added_answers(site: Site, scope: Scope, change: Change) -> str:
     return site.repository.amended(change.before, added)
 
 
-def _uncommitted(shop: Workshop, change: Change) -> list[str]:
-    if shop.repository.git.maybe("rev-parse", "HEAD") != change.head:
-        return []
-    dirty = [path for path in shop.repository.dirty() if shop.project.scope.component(path)]
-    return [f"Uncommitted changes are not judged: {listed(dirty, 5)}."] if dirty else []
-
-
 def _without_case_changes(site: Site, terms: Terms) -> Terms:
     """A change to the cases that leaves the harness alone has nothing to grade, but must load."""
     scope, changed = terms.shop.project.scope, site.repository.changed(terms.before, terms.after)
     is_about_cases = any(map(scope.is_case_file, changed)) and site.config not in changed
     if not is_about_cases or any(map(scope.component, changed)):
         return terms
-    with project_at(site, terms.after) as project:
+    with _project_at(site, terms.after) as project:
         adapted = adapt(project)
         # Its scope knows the fixture folders of the cases that are new.
         scopes = scope, adapted.project.scope

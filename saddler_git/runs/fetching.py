@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from saddler_git.evodag.catalogue import run_names
 from saddler_git.evodag.copies import add_traces, journal_at
 from saddler_git.evodag.journal import Journal
-from saddler_git.evodag.leaks import existing
 from saddler_git.evodag.refs import Refs, check_name
 from saddler_git.evodag.remotes import Remote
 from saddler_git.evodag.repository import Repository
@@ -111,7 +110,7 @@ def _take(repository: Repository, arrivals: list[_Arrival], fetched: Mapping[str
             history, hidden = arrival.theirs.history, Refs(repository, journal.name).hidden
             wanted[journal.ref] = fetched[f"refs/saddler/{arrival.theirs.name}/journal"]
             wanted |= {f"{hidden}/candidates/{c.number}": c.commit for c in history.candidates}
-            wanted |= {f"{hidden}/pending/{t}": t for t in existing(repository, history.waiting)}
+            wanted |= {f"{hidden}/pending/{t}": t for t in repository.existing(history.waiting)}
         if wanted:
             current = repository.refs("refs/saddler")
             repository.move({ref: (current.get(ref), new) for ref, new in wanted.items()}, "fetch")

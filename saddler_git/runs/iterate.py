@@ -34,6 +34,8 @@ def iterate(site: Site, wish: Wish, progress: Progress) -> History:
     flags = (before.latest.flags if before else {}) | wish.flags
     project = starting.flagged(load_project(repository.root, site.config), flags)
     configured = starting.configuration(project, flags)
+    for reminder in starting.reminders(project, flags, wish):
+        progress.say(reminder)
     with Workshop(repository, project, repository.tree_of(commit)) as shop:
         if before:
             starting.refuse_changes(before.started, journal.name, shop)

@@ -18,10 +18,10 @@ class Keys:
         self._cases, self._run = adapted.cases, adapted.project.settings.run
         self._measuring = measuring = _measuring(adapted)
         # Whether there is a judge decides what the agent sees, but which one does not.
-        running = measuring | {"judge": bool(measuring["judge"])}
+        running = measuring | {"run.judge": bool(measuring["run.judge"])}
         self._running = digest(adapted.project.prefix, running)
         reads_the_seed = isinstance(self._run.judge, CustomJudge) and self._run.judge.command
-        self._judging = digest(measuring["judge"], seed if reads_the_seed else None)
+        self._judging = digest(measuring["run.judge"], seed if reads_the_seed else None)
 
     def rollout(self, trial: Trial) -> str:
         """Of all that decides what the agent does."""
@@ -36,7 +36,7 @@ class Keys:
     @cached_property
     def by_name(self) -> dict[str, str]:
         """Of each setting and split, under the name that a user knows it by."""
-        found = {f"run.{key}": digest(value) for key, value in self._measuring.items()}
+        found = {name: digest(value) for name, value in self._measuring.items()}
         for split in SPLITS:
             cases = sorted((c.id, c.digest, digest(c.expected)) for c in self._cases.of(split))
             found[f"the {split} cases"] = digest(cases)
@@ -45,11 +45,19 @@ class Keys:
 
 def _measuring(adapted: Adapted) -> dict[str, object]:
     """An adapter's command and judge may hold paths of this machine, so it stands for them."""
-    run = adapted.project.settings.run
-    how = {"timeout": float(run.timeout), "env": run.env, "setup": run.setup, "link": run.link}
+    settings = adapted.project.settings
+    run = settings.run
+    how = {
+        "run.timeout": float(run.timeout),
+        "run.env": run.env,
+        "run.setup": run.setup,
+        "run.link": run.link,
+        # Under a judge the agent's checkout lacks these files, such as an answer key.
+        "protected": sorted(settings.protected) if run.judge else [],
+    }
     if adapted.identity:
-        return {"adapter": adapted.identity, **how, "judge": None}
-    return {"command": run.command, **how, "judge": _judge(adapted.project)}
+        return {"run.adapter": adapted.identity, "run.judge": None, **how}
+    return {"run.command": run.command, "run.judge": _judge(adapted.project), **how}
 
 
 def _judge(project: Project) -> object:

@@ -143,5 +143,5 @@ def _unenforceable(limit: str, step: Rollout | Session) -> UsageError:
         remedy = f"Report `tokens` in {file}"
     return UsageError(
         f"{who} does not report what it uses, so a `{limit}` budget cannot hold.",
-        f"{remedy}, or leave `{limit}` out: `iterate --new` forgets earlier flags.",
+        f"{remedy}, or do without that limit: `iterate --{limit} none` lifts it.",
     )

@@ -5,7 +5,7 @@ import logging
 from saddler_git.evodag.copies import add_traces, journal_at
 from saddler_git.evodag.hooks import CHECKED
 from saddler_git.evodag.journal import Journal
-from saddler_git.evodag.leaks import existing, known_secrets, leaks
+from saddler_git.evodag.leaks import known_secrets, leaks
 from saddler_git.evodag.refs import Refs, check_name
 from saddler_git.evodag.remotes import STAGE, Move, Remote
 from saddler_git.evodag.traces import TraceStore
@@ -107,7 +107,7 @@ class _Sending:
         history, folder = self._ours.history, f"{self._refs.hidden}/pending/"
         pins: dict[str, str | None] = {ref: None for ref in self.there if ref.startswith(folder)}
         message = f"Hold a patch until its verdict\n\nSaddler-Run: {history.name}\n"
-        for tree in existing(self._repository, history.waiting):
+        for tree in self._repository.existing(history.waiting):
             pin = self.there.get(folder + tree)
             pins[folder + tree] = pin or self._repository.commit(
                 tree, [history.seed.commit], message

@@ -27,7 +27,7 @@ from saddler_git.runs.progress import Progress
 from saddler_git.runs.quoting import quote, usual_usd
 from saddler_git.runs.run import held
 from saddler_git.runs.site import Site
-from saddler_git.runs.workshop import Workshop, overridden
+from saddler_git.runs.workshop import Workshop
 from saddler_git.search.evidence.interval import detectable_gain, flakiness_of, interval
 
 _SPLIT = "the test cases"
@@ -83,7 +83,7 @@ def sealed_test(
         "repetitions": conditions.repetitions,
         "jobs": conditions.jobs,
     }
-    project = overridden(project, run=flags)
+    project = project.overridden(run=flags)
     with Workshop(site.repository, project, history.seed.tree) as shop:
         return _Sitting(site, history, candidate, shop, progress).result(conditions.budget)
 
@@ -95,7 +95,9 @@ class _Sitting:
         self._site, self._history, self._shop, self._progress = site, history, shop, progress
         self._cases = shop.cases.ids["test"]
         self._repetitions = shop.project.settings.run.repetitions
-        measuring = {key: value for key, value in shop.digests.items() if key.startswith("run.")}
+        measuring = {
+            key: value for key, value in shop.digests.items() if not key.endswith(" cases")
+        }
         groups = [case.group for case in shop.cases.of("test")]
         settings = digest(shop.seed, measuring, groups, self._repetitions)
         self._look = Tested(tree=candidate.tree, cases=shop.digests[_SPLIT], settings=settings)

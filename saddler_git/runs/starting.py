@@ -19,17 +19,15 @@ from saddler_git.model.cases import SPLITS
 from saddler_git.model.dice import Dice
 from saddler_git.model.errors import SaddlerError, UsageError
 from saddler_git.model.events import FORMAT, Configured, Inheritance, Started
-from saddler_git.model.money import Budget
+from saddler_git.model.money import NO_LIMIT, Budget
 from saddler_git.model.text import listed
 from saddler_git.model.value import digest
 from saddler_git.runs.site import Site
-from saddler_git.runs.workshop import Workshop, overridden
+from saddler_git.runs.workshop import Workshop
 
 log = logging.getLogger("saddler_git")
 Flags = dict[str, int | float | str]
 DEFAULT_BUDGET = Budget(iterations=10, rollouts=300)
-NO_LIMIT = "none"
-"""The value of a flag that lifts a limit."""
 _NEW = "start another run with `git saddler iterate --new`; it keeps the lessons"
 
 
@@ -75,7 +73,7 @@ def _refuse_to_pass_over_a_shared_run(site: Site, here: list[str]) -> None:
 
 def flagged(project: Project, flags: Flags) -> Project:
     search: dict[str, object] = {key: flags.get(key) for key in ("preset", "random_seed")}
-    return overridden(project, search=search, run={"jobs": flags.get("jobs")})
+    return project.overridden(search=search, run={"jobs": flags.get("jobs")})
 
 
 def reminders(project: Project, flags: Flags, wish: Wish) -> Iterator[str]:
@@ -109,7 +107,7 @@ def configuration(project: Project, flags: Flags) -> Configured:
 
 
 def refuse_dirty(shop: Workshop) -> None:
-    if dirty := [path for path in shop.repository.dirty() if shop.project.scope.component(path)]:
+    if dirty := shop.uncommitted():
         raise UsageError(
             f"Harness files have uncommitted changes: {listed(dirty)}.",
             "A run starts from a commit. Commit or stash them, or name one with `--from`.",

@@ -1,26 +1,20 @@
 """The parts that measure and patch a harness, wired from one set of settings."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
-
 from saddler_git.adapters.adapt import adapt
-from saddler_git.config.project import Project, load_project
+from saddler_git.config.project import Project
 from saddler_git.config.settings import CustomJudge
 from saddler_git.evodag.repository import SUBMODULE, Repository
 from saddler_git.evodag.traces import TraceStore
 from saddler_git.model.ports import Runner
 from saddler_git.optimizer.grading import RubricGrader
 from saddler_git.optimizer.optimizer import Optimizer
-from saddler_git.process.scratch import Scratch
 from saddler_git.rollouts.local import LocalRunner
 from saddler_git.rollouts.ray.runner import RayRunner
 from saddler_git.runs.keys import Keys
-from saddler_git.runs.site import Site
 from saddler_git.search.limits import Limits
 
 
@@ -67,6 +61,12 @@ class Workshop(ExitStack):
         self.callback(optimizer.close)
         return optimizer
 
+    def uncommitted(self, commit: str | None = None) -> list[str]:
+        """Harness files that are edited in the work tree, unless `commit` is another than HEAD."""
+        if commit and commit != self.repository.git.maybe("rev-parse", "HEAD"):
+            return []
+        return [path for path in self.repository.dirty() if self.project.scope.component(path)]
+
     @cached_property
     def limits(self) -> Limits:
         scope, entries = self.project.scope, self.repository.entries(self.seed).items()
@@ -84,20 +84,3 @@ class Workshop(ExitStack):
 class _NoTraces:
     def copy(self, key: str, into: Path) -> bool:
         return False
-
-
-def overridden(project: Project, **sections: dict[str, object]) -> Project:
-    """The project with some keys of some sections replaced by flags. None is a flag not given."""
-    settings, changed = project.settings, {}
-    for name, flags in sections.items():
-        given = {key: value for key, value in flags.items() if value is not None}
-        changed[name] = msgspec.structs.replace(getattr(settings, name), **given)
-    return replace(project, settings=msgspec.structs.replace(settings, **changed))
-
-
-@contextmanager
-def project_at(site: Site, tree: str) -> Iterator[Project]:
-    """Settings and cases as a tree has them, whatever the working tree holds."""
-    with closing(Scratch()) as scratch:
-        site.repository.extract(tree, folder := scratch.make(), lambda path: True)
-        yield load_project(site.repository.root, site.config, folder)

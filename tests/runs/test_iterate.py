@@ -1,3 +1,4 @@
+import json
 import signal
 import subprocess
 import sys
@@ -211,13 +212,18 @@ def test_a_checked_out_branch_is_never_moved(tmp_path):
     assert toy.json("status")["best"] != first
 
 
-def test_eval_reuses_rollouts_and_rescores_them_under_a_changed_judge(tmp_path):
+def test_eval_reuses_rollouts_and_rescores_them_under_a_changed_judge(tmp_path, monkeypatch):
     toy = Toy.make(tmp_path, agent='echo "It is 5."', run={"judge": "exact"})
     rows = '{"id": "%s", "input": "ants %s", "expected": "5"}\n'
     toy.write({f"{s}.jsonl": rows % (s, s) for s in ("train", "dev", "test")})
-    assert toy.json("eval", "HEAD")["cases"] == [{"id": "dev", "score": 0, "feedback": ""}]
-    toy.configure(run=toy.settings["run"] | {"judge": "number"})
-    assert toy.json("eval", "HEAD")["score"] == 1
+    toy.write({"prompt.md": "Edited."})
+    first = toy.saddler("eval", "--json")
+    scored = {"id": "dev", "score": 0, "input": "ants dev", "feedback": ""}
+    assert json.loads(first.stdout)["cases"] == [scored]
+    assert "not measured: prompt.md" in first.stderr
+    toy.configure(run=toy.settings["run"] | {"judge": {"command": 'echo "$VERDICT"'}})
+    monkeypatch.setenv("VERDICT", '{"score": 1, "feedback": "It holds the answer."}')
+    assert toy.json("eval", "HEAD")["cases"] == [scored | {"score": 1}]
     assert len(toy.paid()) == 1
 
 

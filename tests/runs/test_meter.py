@@ -1,12 +1,12 @@
 import random
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
 from saddler_git.model.errors import OutOfBudget
 from saddler_git.model.money import Budget, Tokens, Usage
-from saddler_git.model.steps import Rollout
+from saddler_git.model.steps import Rollout, Session
 from saddler_git.runs.meter import Meter
 
 
@@ -46,6 +46,16 @@ def test_each_limit_is_met_exactly_from_a_cold_start(budget, rollouts):
     meter = Meter(budget)
     spend_all(meter, [step(0.4, 100)] * 40)
     assert meter.spend.rollouts == rollouts
+
+
+def test_nothing_starts_beside_the_first_of_a_kind_whose_price_is_unknown():
+    meter = Meter(Budget(usd=3), [step(1.0)])
+    session = Session(key="", kind="diagnose", status="answered", usage=Usage(2.0))
+    with ThreadPoolExecutor(1) as pool, meter.admit("diagnose"):
+        rollouts = pool.submit(spend_all, meter, [step(1.0)])
+        wait([rollouts], timeout=0.1)
+        meter.charge(session)
+    assert (rollouts.result(), meter.spend.usd) == ({"usd"}, 3)
 
 
 def test_an_unknown_cost_counts_as_the_dearest_and_time_carries_over():

@@ -56,6 +56,9 @@ def test_four_wins_show_nothing_and_later_looks_are_counted(searched):
     assert len(paid(searched)) == 48  # the seed's first rollouts could be of another model
     other = searched.json("test", "--env", "FORGET=1")
     assert (other["improved"], other["changed"], other["looks"]) == (False, ["run.env"], 3)
+    settings = (searched.path / "saddler.yaml").read_text()
+    searched.write({"saddler.yaml": settings.replace("score.sh", "score.sh, answers.txt")})
+    assert "24 new rollouts" in searched.saddler("test", "--rollouts", 1, code=3).stderr
 
 
 def test_a_tree_that_was_tested_before_is_reprinted_under_its_new_name(searched):

@@ -1,13 +1,12 @@
 import pytest
 
-from tests.support.toy import TOPICS, Toy
+from tests.support.team import toy_run
+from tests.support.toy import TOPICS
 
 
 @pytest.fixture
-def toy(tmp_path):
-    toy = Toy.make(tmp_path, sizes=(6, 24, 3))
-    toy.saddler("iterate", "--iterations", 2)
-    return toy
+def toy(tmp_path_factory, tmp_path):
+    return toy_run(tmp_path_factory, tmp_path, sizes=(6, 24, 3))
 
 
 def own_commit(toy, files):
@@ -20,7 +19,8 @@ def own_commit(toy, files):
 def test_a_commit_of_the_users_is_merged_measured_and_paid_once(toy):
     [missing] = set(TOPICS) - toy.known("saddler/run-1/best")
     mine = own_commit(toy, {"tool.txt": f"Look things up.\nknow {missing}\n"})
-    best, before = toy.json("status")["best"], toy.checkout()
+    status, before = toy.json("status"), toy.checkout()
+    best = status["best"]
 
     merged = toy.json("merge", "best", "mine")
 
@@ -33,7 +33,8 @@ def test_a_commit_of_the_users_is_merged_measured_and_paid_once(toy):
     assert toy.known(merged["commit"]) == set(TOPICS)
     assert toy.checkout() == before
     assert toy.json("merge", 2, "mine")["number"] == merged["number"]
-    assert toy.json("status")["rollouts"] == len(toy.paid()) == len(set(toy.paid()))
+    added = toy.json("status")["rollouts"] - status["rollouts"]
+    assert added == len(toy.paid()) == len(set(toy.paid()))
 
 
 def test_a_conflict_is_reported_by_file_or_goes_to_the_optimizer(toy):

@@ -5,24 +5,25 @@ import shutil
 from tests.support.repo import Repo
 from tests.support.toy import Toy
 
-_made = []
+_made = {}
+_USUAL = (6, 3, 6)
 
 
-def toy_run(tmp_path_factory, tmp_path):
+def toy_run(tmp_path_factory, tmp_path, sizes=_USUAL):
     """Two patches are accepted, and one topic is left. `paid()` starts empty."""
-    if not _made:
-        _made.append(Toy.make(tmp_path_factory.mktemp("made"), sizes=(6, 3, 6)))
-        _made[0].saddler("iterate", "--iterations", 2)
-    toy = adopt(shutil.copytree(_made[0].path, tmp_path / "toy", symlinks=True))
+    if sizes not in _made:
+        _made[sizes] = Toy.make(tmp_path_factory.mktemp("made"), sizes=sizes)
+        _made[sizes].saddler("iterate", "--iterations", 2)
+    toy = adopt(shutil.copytree(_made[sizes].path, tmp_path / "toy", symlinks=True), sizes)
     toy.ledger.write_text("")
     toy.script_optimizer("")
     return toy
 
 
-def adopt(path):
+def adopt(path, sizes=_USUAL):
     """Every copy's settings name the first one's optimizer and ledger."""
     toy = Toy(path)
-    toy.ledger, toy.settings = _made[0].ledger, dict(_made[0].settings)
+    toy.ledger, toy.settings = _made[sizes].ledger, dict(_made[sizes].settings)
     return toy
 
 

@@ -1,3 +1,4 @@
+from itertools import cycle
 from random import Random
 from statistics import fmean
 
@@ -102,6 +103,20 @@ def test_a_drop_that_a_better_model_hid_is_found_by_a_new_pass(pairs, verdict):
 def test_a_stored_pass_that_holds_is_not_measured_again():
     decision, asked = decide(steady(broken=8, cases=40), "no-regression", apart=True)
     assert (decision.rule.verdict, asked < 80) == ("rejected", True)
+
+
+def test_real_fixes_are_no_net_gain_beside_more_slips_that_do_not_recur():
+    slips = {f"slip{n}": iter([(1, 0), *[(1, 1)] * 99]).__next__ for n in range(8)}
+    decision, _ = decide(steady(fixed=3) | slips, pairs=59)
+    assert (decision.rule.verdict, len(decision.fixed)) == ("inconclusive", 3)
+
+
+def test_a_lead_of_one_among_wavering_flips_is_no_net_gain():
+    """Flips like these are often missed by a pass, so more may be hiding on either side."""
+    flips = {f"up{n}": (0, 1) for n in range(5)} | {f"down{n}": (1, 0) for n in range(4)}
+    wavering = {case: cycle([pair, pair, pair, (1, 1)]).__next__ for case, pair in flips.items()}
+    decision, _ = decide(steady(cases=100) | wavering, pairs=200)
+    assert (decision.rule.verdict, len(decision.fixed)) == ("inconclusive", 5)
 
 
 def test_a_gain_on_train_does_not_hide_a_drop_on_dev():
