@@ -1,59 +1,17 @@
-"""The branch of a request: where it starts, its commits, and a name that is free for it."""
+"""The branch of a request: its commits, and a name that is free for it."""
 
 import logging
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
-from typing import NamedTuple
 
 from saddler_git.evodag.git import Git
-from saddler_git.evodag.remotes import Remote
 from saddler_git.evodag.repository import Repository
-from saddler_git.model.errors import UsageError
+from saddler_git.review.markdown import inert
 from saddler_git.review.presence import Step
 
 log = logging.getLogger("saddler_git")
 
 _COMMITTER = "git saddler"
-# What makes a forge close an issue, notify someone or skip CI when it reads a commit or a title.
-_ACTIVE = re.compile(
-    r"#(?=\d)|\bGH(?=-\d)|/(?=(?:issues|work_items)/\d)|(?<!\w)@(?=\w)"
-    r"|\[(?=(?:skip|no|ci|actions)[ _-](?:ci|skip|actions)])",
-    re.IGNORECASE,
-)
-
-
-class Target(NamedTuple):
-    name: str
-    commit: str
-
-
-def find_target(
-    repository: Repository, name: str | None, remote: Remote | None, there: Mapping[str, str]
-) -> Target:
-    """The branch as the remote has it now, since that is what the request will be set against."""
-    name = name.removeprefix(f"{remote.name}/") if name and remote else name
-    for branch in [name] if name else _likely_targets(repository, remote if there else None):
-        ref = f"refs/heads/{branch}"
-        if commit := there.get(ref) or repository.refs(ref).get(ref):
-            return Target(branch, commit)
-    raise UsageError(
-        f"There is no branch `{name}`." if name else "Cannot tell which branch to ship to.",
-        "Name one with `--target`.",
-    )
-
-
-def _likely_targets(repository: Repository, remote: Remote | None) -> Iterator[str]:
-    if remote and (default := remote.default_branch()):
-        yield default
-    yield from ("main", "master")
-    if (current := repository.git("branch", "--show-current")) and "saddler/" not in current:
-        yield current
-
-
-def inert(text: str) -> str:
-    """The same to a reader, with nothing in it that a forge would act on."""
-    return _ACTIVE.sub("\\g<0>\N{WORD JOINER}", text)
 
 
 def commit_steps(repository: Repository, steps: Sequence[Step], parent: str) -> list[str]:

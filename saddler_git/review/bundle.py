@@ -10,8 +10,7 @@ from saddler_git.model.comparison import CaseChange
 from saddler_git.model.history import History
 from saddler_git.model.patches import Component
 from saddler_git.model.text import counted, listed, one_line
-from saddler_git.review.branch import inert
-from saddler_git.review.markdown import escape, table
+from saddler_git.review.markdown import escape, inert, table
 from saddler_git.review.renderings import headline, remarks
 from saddler_git.review.result import Review, tally_of
 from saddler_git.runs.sealed import SealedResult
@@ -84,17 +83,17 @@ class Bundle:
         if not (test := self.test):
             return "Not measured, so no gain on unseen cases is claimed. Run `git saddler test`."
         low, high = (f"{100 * end:+.1f}" for end in test.interval)
-        caveats = [f"This was look {test.looks} at the split, so it is optimistic."] * (
-            test.looks > 1
-        )
-        caveats += [f"Changed since the run began: {listed(test.changed)}."] * bool(test.changed)
-        facts = (
+        sentences = [
             f"The seed against candidate {test.candidate} as a whole, on "
             f"{counted(test.cases, 'sealed case')}: {test.seed_score or 0:.3f} → "
             f"{test.best_score or 0:.3f} (95% interval {low} to {high} points)."
-        )
+        ]
+        if test.looks > 1:
+            sentences.append(f"This was look {test.looks} at the split, so it is optimistic.")
+        if test.changed:
+            sentences.append(f"Changed since the run began: {listed(test.changed)}.")
         verdict = "Improved." if test.improved else "No improvement shown."
-        return f"**{verdict}** {escape(' '.join([facts, *caveats]))}"
+        return f"**{verdict}** {escape(' '.join(sentences))}"
 
     def _changes(self, rows: int) -> Iterator[str]:
         yield "## Changes"

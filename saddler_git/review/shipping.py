@@ -2,8 +2,7 @@
 
 import logging
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -17,13 +16,14 @@ from saddler_git.model.history import History
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted, listed
 from saddler_git.model.value import Report
-from saddler_git.review.branch import Target, commit_steps, find_target, place
+from saddler_git.review.branch import commit_steps, place
 from saddler_git.review.bundle import Bundle, Item
 from saddler_git.review.claims import result_for
 from saddler_git.review.forges import Forge, Route, forge_of
 from saddler_git.review.gates import Request, review
 from saddler_git.review.lineage import beyond, still_to_ship, taken_out
 from saddler_git.review.result import Review
+from saddler_git.review.target import Target, survey
 from saddler_git.runs.progress import Progress
 from saddler_git.runs.quoting import usual_usd
 from saddler_git.runs.site import Site
@@ -72,7 +72,7 @@ def ship(site: Site, history: History, order: Order, progress: Progress) -> Ship
     repository, candidate = site.repository, site.candidate(history, order.candidate)
     remote = Remote(repository, order.remote) if order.remote else Remote.usual(repository)
     stem = f"saddler/{history.name}/pr-"
-    with _survey(site, remote, order.target, stem) as (target, there):
+    with survey(repository, remote, order.target, stem) as (target, there):
         blank = Shipment(
             run=history.name, candidate=candidate.number, target=target.name, base=target.commit
         )
@@ -110,33 +110,6 @@ def ship(site: Site, history: History, order: Order, progress: Progress) -> Ship
         )
     remote.push({ref: Move(there.get(ref), tip)})
     return _open(forge, route, shipment)
-
-
-@contextmanager
-def _survey(
-    site: Site, remote: Remote | None, name: str | None, stem: str
-) -> Iterator[tuple[Target, Mapping[str, str]]]:
-    """The target, and the branches on the remote that bear on the request, with their objects."""
-    repository, there = site.repository, {}
-    try:
-        there = remote.refs("refs/heads/*") if remote else {}
-    except Unfinished as error:
-        log.warning(f"{error.cause}\nThe request is built on the target as it is here.")
-    target = find_target(repository, name, remote, there)
-    wanted = [
-        r for r in there if r == f"refs/heads/{target.name}" or r.startswith(f"refs/heads/{stem}")
-    ]
-    with ExitStack() as stack:
-        if remote and wanted:
-            there |= stack.enter_context(remote.fetched(*wanted))
-            _warn_of_unpushed(site, target, remote)
-        yield target, there
-
-
-def _warn_of_unpushed(site: Site, target: Target, remote: Remote) -> None:
-    span = f"{target.commit}..refs/heads/{target.name}"
-    if site.repository.git.maybe("rev-list", "-1", span):
-        log.warning(f"Your {target.name} has commits that {remote.name} lacks. They are left out.")
 
 
 def _build(site: Site, history: History, candidate: Candidate, target: Target) -> list[Item]:

@@ -8,9 +8,9 @@ from saddler_git.model.comparison import CaseChange
 from saddler_git.model.dice import Dice
 from saddler_git.model.events import Started
 from saddler_git.model.history import History
-from saddler_git.review.branch import inert
 from saddler_git.review.bundle import MOST_BYTES, Bundle, Item
 from saddler_git.review.forges import address_of
+from saddler_git.review.markdown import inert
 from saddler_git.review.result import Gate, Review
 
 HOSTILE = (

@@ -19,6 +19,7 @@ from saddler_git.model.text import counted, one_line, printable
 from saddler_git.review.report.graph import draw
 from saddler_git.review.report.grid import grid
 from saddler_git.review.report.timeline import Point, Timeline
+from saddler_git.review.result import tally_of
 from saddler_git.runs import views
 from saddler_git.runs.sealed import SealedResult
 from saddler_git.runs.summary import summarize, why_stopped
@@ -78,6 +79,7 @@ def _environment() -> Environment:
         "counted": counted,
         "one_line": one_line,
         "mean": fmean,
+        "tally": tally_of,
         "steps": _steps,
         "diff_lines": _diff_lines,
     }
