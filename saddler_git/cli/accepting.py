@@ -27,7 +27,7 @@ from saddler_git.runs.site import Site
 from saddler_git.search.evidence.rules import Rule
 
 _STYLES = {"passed": "green", "failed": "red", "undecided": "yellow"}
-_FILE = click.Path(dir_okay=False, writable=True, allow_dash=True)
+_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 rule_option = click.option(
     "--rule",
@@ -48,8 +48,8 @@ rule_option = click.option(
 @jobs_option
 @with_budget()
 @json_option
-@click.option("--markdown", type=_FILE, help="Write the result as Markdown; `-` prints it.")
-@click.option("--junit", type=_FILE, help="Write the result as JUnit XML; `-` prints it.")
+@click.option("--markdown", type=_FILE, help="Write the result as Markdown.")
+@click.option("--junit", type=_FILE, help="Write the result as JUnit XML.")
 @with_site
 def accept_command(
     site: Site,
@@ -60,28 +60,25 @@ def accept_command(
     jobs: int | None,
     budget: Budget,
     as_json: bool,
-    markdown: str | None,
-    junit: str | None,
+    markdown: Path | None,
+    junit: Path | None,
 ) -> None:
     """Judge HEAD, merged into BASE, on train and dev. It needs no run and no optimizer.
 
     Settings, cases and the judge are BASE's. After one pass, only the cases that differed are
     run again, until the answer is clear. Exits 0 if accepted, 1 if rejected, 3 if inconclusive.
     """
-    printed = [as_json, markdown == "-", junit == "-"]
-    if sum(printed) > 1:
-        raise click.UsageError("Only one format can be printed. Give the other a file.")
     with displayed() as display:
         result = review(site, Request(base, head, rule, budget, jobs, allow_cases), display)
     if as_json:
         print_json(result)
-    elif not any(printed):
+    else:
         print_review(result)
     for path, render in ((markdown, as_markdown), (junit, as_junit)):
         if path:
             _write(path, "w", render(result))
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        _write(summary, "a", as_markdown(result))
+        _write(Path(summary), "a", as_markdown(result))
     sys.exit(EXIT_CODES[result.verdict])
 
 
@@ -106,7 +103,7 @@ def print_review(result: Review) -> None:
     say(f"Spent: {paid(result.spend)}.")
 
 
-def _write(path: str, mode: str, content: str) -> None:
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    with click.open_file(path, mode, encoding="utf-8") as file:
+def _write(path: Path, mode: str, content: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open(mode, encoding="utf-8") as file:
         file.write(content)

@@ -35,7 +35,7 @@ def commit_msg(file: BinaryIO) -> None:
 @click.argument("remote", envvar="PRE_COMMIT_REMOTE_NAME", default="origin")
 @click.argument("url", required=False, expose_value=False)
 def pre_push(remote: str) -> None:
-    """Refuse to push traces, or a secret in a journal or a candidate."""
+    """Refuse to push traces, or a secret that a run wrote."""
     if CHECKED not in os.environ:
         repository = Repository.open(Path.cwd())
         _refuse(

@@ -34,7 +34,7 @@ It judges each request that touches the harness. On a schedule it also searches,
     "--template",
     type=click.Choice([*template_names(), *PIPELINES]),
     metavar="NAME",
-    help=f"Write a starter instead: {', '.join([*template_names(), *PIPELINES])}.",
+    help=f"Write a starter or CI jobs instead: {', '.join([*template_names(), *PIPELINES])}.",
 )
 @click.option("--hooks", is_flag=True, help="Install the commit-msg and pre-push hooks.")
 @config_option
@@ -67,6 +67,7 @@ def _ask(question: str, default: str, choices: Sequence[str] = ()) -> str:
     try:
         answer: str = click.prompt(question, default, type=kind, err=True)
     except click.Abort:
+        say(stream="err")  # ends the prompt's line
         raise UsageError("Nothing was written.") from None
     return answer.strip() or default
 

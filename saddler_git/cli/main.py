@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from importlib import import_module
+from io import TextIOWrapper
 
 import click
 
@@ -127,6 +128,8 @@ def main() -> None:
     # Git puts its own programs first on the path, which is not what the user's agent expects.
     own = os.environ.get("GIT_EXEC_PATH", "") + os.pathsep
     os.environ["PATH"] = os.environ.get("PATH", os.defpath).removeprefix(own)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a locale may lack the graph's characters
     try:
         saddler(sys.argv[1:], "git saddler", "_GIT_SADDLER_COMPLETE", standalone_mode=False)
     except click.ClickException as error:

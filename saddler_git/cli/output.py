@@ -1,12 +1,12 @@
 """Results go to standard output and progress to standard error. Nothing is read as markup."""
 
 import re
-import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Literal
 
+import click
 import msgspec
 from rich.console import Console
 from rich.table import Table
@@ -69,7 +69,7 @@ def _folded(lines: str, stream: Stream) -> str:
 
 
 def print_json(value: object) -> None:
-    sys.stdout.write(msgspec.json.format(msgspec.json.encode(value)).decode() + "\n")
+    click.echo(msgspec.json.format(msgspec.json.encode(value)))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -80,7 +80,7 @@ def rollback_command(site: Site, name: str | None, run: str | None, as_json: boo
     say(f"HEAD is detached at candidate {best.number} ({best.commit[:7]}), which is now best.")
     say("No branch of yours has moved: take back a shipped patch with `git revert`.\n")
     undo = suggested(f"rollback {was.number}")
-    print_commands({"git switch -": "go back to where you were", undo: "undo this"})
+    print_commands({"git checkout -": "go back to where you were", undo: "undo this"})
 
 
 @click.command("fork")

@@ -31,9 +31,9 @@ def remarks(review: Review) -> Iterator[str]:
         yield f"Raise `--{review.limit}` to look further. What was paid for is reused."
 
 
-def as_markdown(review: Review, heading: str = "##") -> str:
+def as_markdown(review: Review) -> str:
     gates = ((gate.name, gate.status, gate.reason) for gate in review.gates)
-    parts = [f"{heading} {headline(review)}", table(("Gate", "Result", "Why"), gates)]
+    parts = [f"## {headline(review)}", table(("Gate", "Result", "Why"), gates)]
     if flips := review.flips():
         parts.append(table(("Change", "Case", "Before", "After"), flips[:ROWS]))
         parts += [f"And {len(flips) - ROWS:,} more."] if flips[ROWS:] else []

@@ -12,4 +12,4 @@ run:
   timeout: 120
   # price: {input: 0.4, output: 1.6}  # your model's dollars per million tokens
 
-budget: {iterations: 10, rollouts: 300}
+# budget: {usd: 20}  # needs the price. With none: 10 iterations and 300 rollouts

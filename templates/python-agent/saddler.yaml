@@ -17,4 +17,4 @@ run:
 verify:
   - [python3, -c, import agent; agent.load_tools()]
 
-budget: {iterations: 10, rollouts: 300}
+# budget: {usd: 20}  # needs the price. With none: 10 iterations and 300 rollouts

@@ -19,7 +19,7 @@ def test_the_graph_shows_branches_rejections_and_merges():
     assert list(lanes(candidates)) == ["●", "├─✗", "├─●", "● │", "│ ●", "●─╯", "●"]
 
 
-def test_model_text_stays_text_in_every_view(tmp_path):
+def test_model_text_stays_text_in_every_view(tmp_path, monkeypatch):
     hostile = "[bold]x[/] \\x1b]0;owned\\x07 :smile:"
     script = f"""if request['kind'] == 'reflect': reply(lessons=[dict(text='{hostile}')])
 if request['kind'] == 'diagnose':
@@ -36,3 +36,6 @@ if request['kind'] == 'diagnose':
     assert [case["flip"] for case in shown["cases"]] == ["fixed"] * 3
     assert "+know ants" in shown["diff"]
     assert "no candidate 9" in toy.saddler("show", 9, code=2).stderr
+
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert toy.saddler("log").stdout.startswith("? 0")

@@ -245,8 +245,8 @@ def test_markup_in_a_case_id_stays_text_everywhere(repo, files, tmp_path, monkey
     assert suite[5].get("name").startswith("[red]@team <img src=x>")
 
 
-def test_escapes_in_a_path_stay_text(repo, files):
+def test_escapes_in_a_path_stay_text(repo, files, tmp_path):
     propose(repo, files, {"\x1b[2J\uffff.py": "get(url, verify=False)"})
-    assert "\x1b" not in repo.saddler("accept", "main", code=1).stdout
-    xml = repo.saddler("accept", "main", "--junit", "-", code=1).stdout
-    assert "verify=False" in ElementTree.fromstring(xml).find(".//failure").text
+    junit = tmp_path / "junit.xml"
+    assert "\x1b" not in repo.saddler("accept", "main", "--junit", junit, code=1).stdout
+    assert "verify=False" in ElementTree.parse(junit).find(".//failure").text

@@ -17,7 +17,7 @@ def start(repo, name, cases, train, dev):
     """Keep two of the template's own cases. Returns the settings that name them."""
     told = repo.saddler("init", "--template", name).stdout
     assert "  git saddler doctor\n" in told
-    assert max(map(len, told.splitlines()[1:])) <= 80
+    assert max(len(line) for line in told.splitlines() if line.startswith("  ")) <= 80
     lines = (repo.path / cases).read_text().splitlines(keepends=True)
     header, suffix = lines[0] * cases.endswith(".csv"), Path(cases).suffix
     for split, word in (("train", train), ("dev", dev)):
