@@ -11,6 +11,7 @@ import yaml
 from saddler_git.config.finding import CONFIG_NAME
 from saddler_git.config.project import Project, load_project
 from saddler_git.config.scope import from_root, is_outside
+from saddler_git.config.settings import BudgetSettings
 from saddler_git.model.errors import UsageError
 from saddler_git.runs.site import Site
 from saddler_git.runs.templates import FOLDER
@@ -26,6 +27,11 @@ _PORTABLE = re.compile(r"\*\*|(?:\*?[\w. -])*\*?")
 
 def write_pipeline(site: Site, name: str) -> list[Path]:
     project = load_project(site.repository.root, site.config)
+    if project.settings.budget == BudgetSettings():  # the job's `--minutes` would be the only limit
+        raise UsageError(
+            f"The scheduled search spends `budget` each time, and {site.config} sets none.",
+            "Add one, such as `budget: {usd: 50}` or `budget: {iterations: 10, rollouts: 300}`.",
+        )
     into = project.root / PIPELINES[name]
     files = {into / source.name: source for source in sorted((FOLDER / name).glob("*.yml"))}
     if taken := [file.name for file in files if os.path.lexists(file)]:
