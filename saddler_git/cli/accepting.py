@@ -46,7 +46,7 @@ rule_option = click.option(
     "--allow-cases", is_flag=True, help="Let case files change, if no harness file changes too."
 )
 @jobs_option
-@with_budget()
+@with_budget
 @json_option
 @click.option("--markdown", type=_FILE, help="Write the result as Markdown.")
 @click.option("--junit", type=_FILE, help="Write the result as JUnit XML.")

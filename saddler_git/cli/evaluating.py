@@ -8,7 +8,7 @@ from saddler_git.cli.output import paid, print_json, print_table, say
 from saddler_git.model.cases import SPLITS, Split
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted, one_line
-from saddler_git.runs.evaluating import evaluate
+from saddler_git.runs.evaluating import CaseScore, evaluate
 from saddler_git.runs.site import Site
 
 _ROWS = 30
@@ -18,7 +18,7 @@ _ROWS = 30
 @click.argument("revision", metavar="[REV]", default="HEAD")
 @click.option("--split", type=click.Choice(SPLITS), default="dev", help="By default dev.")
 @jobs_option
-@with_budget()
+@with_budget
 @json_option
 @with_site
 def eval_command(
@@ -33,22 +33,17 @@ def eval_command(
     if as_json:
         return print_json(result)
     if short := [case for case in result.cases if case.score != 1]:
-        rows = (
-            (
-                case.id,
-                "invalid" if case.score is None else f"{case.score:.2f}",
-                "" if case.input is None else one_line(str(case.input), 40),
-                one_line(case.feedback, 120),
-            )
-            for case in short[:_ROWS]
-        )
-        print_table(("case", ">score", "input", "feedback" if split == "train" else ""), rows)
-        say(
-            f"… and {len(short) - _ROWS:,} more below 1; `--json` lists all.\n"
-            if short[_ROWS:]
-            else ""
-        )
+        print_table(("case", ">score", "input", "feedback"), map(_row, short[:_ROWS]))
+        if short[_ROWS:]:
+            say(f"… and {len(short) - _ROWS:,} more below 1; `--json` lists all.")
+        say()
     invalid = f", {result.invalid} invalid and scored 0" if result.invalid else ""
     cases = counted(len(result.cases), f"{split} case")
     say(f"{result.commit[:7]} scores {result.score:.3f} on {cases}{invalid}.", "bold")
     say(f"Spent: {paid(result.spend)}.")
+
+
+def _row(case: CaseScore) -> tuple[str, ...]:
+    score = "invalid" if case.score is None else f"{case.score:.2f}"
+    given = "" if case.input is None else one_line(str(case.input), 40)
+    return case.id, score, given, one_line(case.feedback, 120)

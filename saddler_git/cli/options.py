@@ -36,7 +36,7 @@ class Number(click.ParamType[float]):
 
 
 class _OrNoLimit(click.ParamType[float | str]):
-    name = "n|none"
+    name = "limit"
 
     def __init__(self, number: Number) -> None:
         self._number = number
@@ -98,23 +98,19 @@ def with_site(handler: Handler) -> Handler:
 def run_limit_options(handler: Handler) -> Handler:
     """A run remembers its limits, so each can be lifted again."""
     for name, (kind, text) in reversed(_LIMITS.items()):
-        click.option(f"--{name}", type=_OrNoLimit(kind), help=text)(handler)
+        click.option(f"--{name}", type=_OrNoLimit(kind), metavar="N|none", help=text)(handler)
     return handler
 
 
-def with_budget() -> Callable[[Handler], Handler]:
+def with_budget(handler: Handler) -> Handler:
     """Adds an option for each limit but `iterations`, and passes them as `budget`."""
-    names = tuple(_LIMITS)[1:]
+    limits = {name: limit for name, limit in _LIMITS.items() if name != "iterations"}
 
-    def decorate(handler: Handler) -> Handler:
-        @wraps(handler)
-        def wrapper(*site: Site, **arguments: Any) -> None:
-            budget = Budget(**{name: arguments.pop(name) for name in names})
-            handler(*site, budget=budget, **arguments)
+    @wraps(handler)
+    def wrapper(**arguments: Any) -> None:
+        budget = Budget(**{name: arguments.pop(name) for name in limits})
+        handler(budget=budget, **arguments)
 
-        for name in reversed(names):
-            kind, text = _LIMITS[name]
-            click.option(f"--{name}", type=kind, help=text)(wrapper)
-        return wrapper
-
-    return decorate
+    for name, (kind, text) in reversed(limits.items()):
+        click.option(f"--{name}", type=kind, help=text)(wrapper)
+    return wrapper

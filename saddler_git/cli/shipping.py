@@ -24,7 +24,7 @@ from saddler_git.search.evidence.rules import Rule
 @click.option("--no-push", is_flag=True, help="Build and judge the branch, and send nothing.")
 @rule_option
 @jobs_option
-@with_budget()
+@with_budget
 @json_option
 @with_site
 def pr(

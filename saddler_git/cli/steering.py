@@ -31,7 +31,7 @@ from saddler_git.runs.summary import summarize
 @click.argument("first", metavar="A")
 @click.argument("second", metavar="B")
 @run_option
-@with_budget()
+@with_budget
 @json_option
 @with_site
 def merge(
@@ -50,7 +50,7 @@ def merge(
 @click.command()
 @click.argument("name", metavar="CANDIDATE")
 @run_option
-@with_budget()
+@with_budget
 @json_option
 @with_site
 def revert(site: Site, name: str, run: str | None, budget: Budget, as_json: bool) -> None:

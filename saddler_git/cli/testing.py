@@ -46,7 +46,7 @@ def _variables(
     help="Pairs for each case, in place of `run.repetitions`.",
 )
 @jobs_option
-@with_budget()
+@with_budget
 @json_option
 @with_site
 def test_command(
