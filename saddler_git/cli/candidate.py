@@ -41,11 +41,12 @@ def print_candidate(history: History, candidate: Candidate, diff: str) -> None:
         say()
         say(candidate.explanation)
     if evidence := candidate.evidence:
-        say()
         changes = evidence.cases
         if len(changes) > _ROWS:
             changes = tuple(change for change in changes if change.flip in _FLIP_STYLES)
-        print_table(("case", ">before", ">after", ""), map(_case_row, changes))
+        say()
+        if changes:
+            print_table(("case", ">before", ">after", ""), map(_case_row, changes))
         if unchanged := len(evidence.cases) - len(changes):
             say(f"{counted(unchanged, 'case')} did not flip; `show --json` lists them.", "dim")
     if diff:

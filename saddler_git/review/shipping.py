@@ -117,7 +117,7 @@ def _build(site: Site, history: History, candidate: Candidate, target: Target) -
     replay = still_to_ship(repository, history, candidate, target.commit)
     if extra := beyond(repository, history, candidate, target.commit):
         log.warning(
-            f"{target.name} has candidate {_numbers(extra)}, which candidate {candidate.number} "
+            f"{target.name} has {_named(extra)}, which candidate {candidate.number} "
             "lacks. A request leaves that in place: take it back with `git revert`."
         )
     if replay.conflicts:
@@ -133,9 +133,9 @@ def _build(site: Site, history: History, candidate: Candidate, target: Target) -
     scope = load_project(repository.root, site.config).scope
     if again := taken_out(repository, replay.steps, history.seed.commit, target.commit):
         log.warning(
-            f"{target.name} once had candidate {_numbers(again)}, and it is offered again. If it "
-            f"was taken out on purpose, run `git saddler revert NUMBER {run}`, and give `pr` the "
-            "number of that revert."
+            f"Offered again, though {target.name} has dropped or rewritten it: {_named(again)}. If "
+            f"that was meant, run `git saddler revert NUMBER {run}`, and give `pr` the number of "
+            "that revert."
         )
     commits = commit_steps(repository, replay.steps, target.commit)
     return [
@@ -149,8 +149,8 @@ def _build(site: Site, history: History, candidate: Candidate, target: Target) -
     ]
 
 
-def _numbers(candidates: Iterable[int]) -> str:
-    return listed([str(number) for number in sorted(candidates)])
+def _named(candidates: Iterable[int]) -> str:
+    return listed([f"candidate {number}" for number in sorted(candidates)])
 
 
 def _refuse_secrets(site: Site, ref: str, tip: str, target: Target) -> None:

@@ -58,7 +58,7 @@ def test_a_squashed_patch_is_not_shipped_twice_and_one_that_main_reverted_is_fla
     again = json.loads(done.stdout)
     assert (again["candidates"], again["offered_again"]) == ([1, 2], [1])
     assert "Offered again: candidate 1." in again["body"]
-    assert done.stderr.startswith("warning: main once had candidate 1,")
+    assert done.stderr.startswith("warning: Offered again, though main has dropped")
 
 
 def test_after_a_rollback_it_names_the_patch_that_is_still_shipped(toy):
