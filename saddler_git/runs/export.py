@@ -22,7 +22,7 @@ from saddler_git.runs.summary import summarize
 
 _METRICS = (
     *("number", "commit", "operation", "verdict", "title", "patch_type", "pattern"),
-    *("iteration", "dev", "rollouts", "cost_usd"),
+    *("iteration", "dev_score", "rollouts", "cost_usd"),
 )
 _ROLLOUTS = (
     *("candidate", "tree", "case", "split", "stage", "repeat", "status", "score"),

@@ -46,7 +46,7 @@ def test_a_death_after_every_event_changes_nothing_and_costs_nothing(tmp_path, p
     assert int(done.stdout) == (toy.path / JOURNAL).read_text().count("\n")
     assert toy.ledger.read_text() == paid
     assert trees(toy) == trees(calm) and expected["kept"]
-    assert toy.json("status")["spend"] == expected["spend"]
+    assert toy.json("status")["stages"] == expected["stages"]
     assert toy.json("fsck") == [{"run": "run-1", "repaired": [], "problems": []}]
 
 
