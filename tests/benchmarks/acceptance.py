@@ -84,7 +84,7 @@ def score(chance, rng, fractional):
 def call(change, rule, seed, fractional=False, drift=None):
     """The verdict, whether it came with no reservation, and the price in paired passes.
 
-    With a `drift`, the base's first pass is stored, and so free, and that has changed it since.
+    With a `drift`, the base's first pass is stored, and so free, and `drift` changed it since.
     """
     simulated, rng = world("gaia2", seed), Random(seed)
     dev = simulated.cases("dev")
