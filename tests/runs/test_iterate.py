@@ -98,6 +98,12 @@ def test_a_raised_budget_goes_on_and_flags_are_remembered(tmp_path):
     assert len(set(toy.paid())) == len(toy.paid())
 
 
+def test_the_last_iteration_buys_no_second_try(tmp_path):
+    empty = "reply(title='Nothing', diagnosis='', patch_type='tool-fix')"
+    toy = Toy.make(tmp_path, optimizer=empty, sizes=(1, 1, 1))
+    assert toy.json("iterate", "--iterations", 1)["iterations"] == len(toy.paid("session")) == 1
+
+
 def test_a_dollar_budget_holds_under_many_jobs(tmp_path):
     toy = Toy.make(tmp_path, usd=0.4, run={"jobs": 8})
     result = toy.json("iterate", "--usd", 1)
