@@ -41,8 +41,8 @@ class Lab(Protocol):
         Each attempt is an iteration. Raises `OutOfBudget` only if not one attempt was made.
         """
 
-    def ask(self, task: Task[Reply]) -> Reply | None:
-        """None if the session was declined, failed or is past the budget: use a rule instead."""
+    def ask(self, tasks: Sequence[Task[Reply]]) -> list[Reply | None]:
+        """None where a session was declined, failed or is past the budget: use a rule instead."""
 
     def combine(
         self, base: str, ours: str, theirs: str, files: Sequence[str] = (), purpose: str = ""

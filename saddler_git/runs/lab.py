@@ -1,7 +1,7 @@
 """The `Lab` that users' searches run in: real rollouts, real sessions, real commits."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import count
 from typing import cast
 
@@ -17,7 +17,7 @@ from saddler_git.model.patches import PATCH_TYPES, Patch, PatchType
 from saddler_git.model.steps import Rollout, Session, Trial
 from saddler_git.model.tasks import AnyTask, Diagnose, Reply, Resolve, Task
 from saddler_git.runs.bench import Bench
-from saddler_git.runs.desk import Desk
+from saddler_git.runs.desk import Desk, Request
 from saddler_git.runs.meter import Meter
 from saddler_git.runs.patching import Patcher
 from saddler_git.runs.progress import Progress
@@ -71,9 +71,12 @@ class RunLab:
             self._bench.prove(self.history.seed.tree)
         return self._patcher.patch(tasks)
 
-    def ask(self, task: Task[Reply]) -> Reply | None:
-        session = self._hold(cast(AnyTask, task))
-        return msgspec.convert(session.reply, task.reply) if session else None
+    def ask(self, tasks: Sequence[Task[Reply]]) -> list[Reply | None]:
+        sessions = self._hold(cast(Sequence[AnyTask], tasks))
+        return [
+            msgspec.convert(session.reply, task.reply) if session else None
+            for task, session in zip(tasks, sessions, strict=True)
+        ]
 
     def combine(
         self, base: str, ours: str, theirs: str, files: Sequence[str] = (), purpose: str = ""
@@ -92,7 +95,7 @@ class RunLab:
         repository, scope = self._shop.repository, self._shop.project.scope
         if not all(map(scope.component, conflicts)):
             return None
-        session = self._hold(Resolve(tree, conflicts, purpose))
+        [session] = self._hold([Resolve(tree, conflicts, purpose)])
         if not (session and session.tree) or self._desk.inspector.check(tree, session.tree):
             return None
         edited = {
@@ -111,11 +114,16 @@ class RunLab:
     def record(self, *facts: Fact | Finding) -> None:
         self._run.record(*facts)
 
-    def _hold(self, task: AnyTask) -> Session | None:
-        request = self._desk.request(task)
-        self._progress.begin(task.kind, 1)
+    def _hold(self, tasks: Sequence[AnyTask]) -> list[Session | None]:
+        if tasks:
+            self._progress.begin(tasks[0].kind, len(tasks))
+        futures = [self._pool.submit(self._answered, self._desk.request(task)) for task in tasks]
+        wait(futures)  # if one fails, the others are still being paid for
+        return [future.result() for future in futures]
+
+    def _answered(self, request: Request) -> Session | None:
         try:
-            session = self._pool.submit(self._desk.hold, request).result()
+            session = self._desk.hold(request)
         except OutOfBudget:
             return None
         return session if session.status == "answered" else None

@@ -90,7 +90,7 @@ class Patcher:
         if patch.tree in self._written or any(
             c.tree == patch.tree for c in self._history.candidates
         ):
-            return "This very harness was tried before. Read how it fared, and try something else."
+            return "This very harness was tried before."
         if not self._desk.inspector.patch_type(patch.patch_type, task.patch_types, patch.files):
             types = ", ".join(f"{kind} ({PATCH_TYPES[kind][1]} files)" for kind in task.patch_types)
             return f"The patch is not of a type that is allowed now: {types}."

@@ -15,7 +15,7 @@ from saddler_git.model.facts import Attacked, Chosen, Drawn, Scored
 from saddler_git.model.lab import Lab
 from saddler_git.model.patches import Patch, PatchType
 from saddler_git.model.steps import Rollout, Trial
-from saddler_git.model.tasks import Diagnose
+from saddler_git.model.tasks import Diagnose, Reflect
 from saddler_git.search.allowance import Allowance
 from saddler_git.search.policies.acceptance import Acceptance, Ruling
 from saddler_git.search.policies.aims import Aim
@@ -73,7 +73,8 @@ class Loop:
                 after = lab.run(trials, "accept")
                 child = self._accept(lab, task, patch, after, len(before) - len(trials))
                 child, dev = self._score_on_dev(lab, child)
-                child = self._commit(lab, reflect(lab, parent, child, task.evidence, after), dev)
+                [child] = reflect(lab, [Reflect(parent, child, task.evidence, tuple(after))])
+                child = self._commit(lab, child, dev)
             lab.record(Attacked(batch.pattern, batch.cases, child.number if child else None))
         self.registry.update(lab, Iteration(batch, before, after, child))
 

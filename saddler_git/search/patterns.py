@@ -19,10 +19,12 @@ def identify(lab: Lab, failures: Sequence[Rollout], known: Iterable[str]) -> lis
     """At least one sighting for each failure, in order. `Sighted.by_model` says who named it."""
     inherited = lab.history.started.inherited.patterns
     spelling = {name.casefold(): name for name in (*inherited, *known)}
+    starts = range(0, len(failures), FAILURES_A_SESSION)
+    chunks = [tuple(failures[start : start + FAILURES_A_SESSION]) for start in starts]
     sightings = []
-    for start in range(0, len(failures), FAILURES_A_SESSION):
-        chunk = tuple(failures[start : start + FAILURES_A_SESSION])
-        symptoms = _extract(lab, chunk)
+    for chunk, reply in zip(chunks, lab.ask([Extract(chunk) for chunk in chunks]), strict=True):
+        told = reply.symptoms if reply else ()
+        symptoms = tuple(s for s in told if 0 <= s.failure < len(chunk) and s.symptom.strip())
         causes: list[dict[str, str]] = [{} for _ in chunk]
         for symptom, names in zip(symptoms, _normalize(lab, symptoms, spelling), strict=True):
             causes[symptom.failure] |= dict.fromkeys(names, symptom.cause)
@@ -39,17 +41,11 @@ def label(feedback: str) -> str:
     return _name(re.sub(r"\d+", "", feedback)) or "no feedback"
 
 
-def _extract(lab: Lab, failures: tuple[Rollout, ...]) -> tuple[Symptom, ...]:
-    reply = lab.ask(Extract(failures))
-    symptoms = reply.symptoms if reply else ()
-    return tuple(s for s in symptoms if 0 <= s.failure < len(failures) and s.symptom.strip())
-
-
 def _normalize(
     lab: Lab, symptoms: tuple[Symptom, ...], spelling: dict[str, str]
 ) -> list[list[str]]:
     """The patterns of each symptom, with new ones added to `spelling`. Unmatched, it is its own."""
-    reply = lab.ask(Normalize(symptoms, tuple(spelling.values()))) if symptoms else None
+    reply = lab.ask([Normalize(symptoms, tuple(spelling.values()))])[0] if symptoms else None
     matched = {match.symptom: match.patterns for match in reply.matches} if reply else {}
     found = []
     for number, symptom in enumerate(symptoms):

@@ -8,31 +8,28 @@ from saddler_git.model.candidates import Candidate, Lesson
 from saddler_git.model.comparison import Comparison, Flip, compare
 from saddler_git.model.history import History
 from saddler_git.model.lab import Lab
-from saddler_git.model.steps import Rollout
-from saddler_git.model.tasks import Reflect
+from saddler_git.model.tasks import Reflect, Reflection
 from saddler_git.model.text import one_line
 
 MOST_LESSONS = 5
 NEWS: tuple[Flip, ...] = ("regressed", "fixed", "still failing")
 
 
-def reflect(
-    lab: Lab,
-    parent: Candidate,
-    child: Candidate,
-    before: Sequence[Rollout],
-    after: Sequence[Rollout],
-) -> Candidate:
-    """The child with what is new to learn from its train rollouts and its parent's."""
-    reply = lab.ask(Reflect(parent, child, tuple(before), tuple(after)))
+def reflect(lab: Lab, tasks: Sequence[Reflect]) -> list[Candidate]:
+    """Each child, with what is new to learn from its train rollouts and its parent's."""
+    replies = lab.ask(tasks)
+    return [_taught(lab.history, *each) for each in zip(tasks, replies, strict=True)]
+
+
+def _taught(history: History, task: Reflect, reply: Reflection | None) -> Candidate:
+    child = task.child
     if reply is None:
-        pass_score = lab.history.started.pass_score
-        pairs = child.evidence or compare(before, after, pass_score)
+        pairs = child.evidence or compare(task.before, task.after, history.started.pass_score)
         drawn: Sequence[Lesson] = _by_rule(child, pairs)
     else:
         drawn = reply.lessons
-    cases = tuple(dict.fromkeys(rollout.case for rollout in (*before, *after)))
-    return replace(child, lessons=tuple(_new(lab.history, drawn, cases))[:MOST_LESSONS])
+    cases = tuple(dict.fromkeys(rollout.case for rollout in (*task.before, *task.after)))
+    return replace(child, lessons=tuple(_new(history, drawn, cases))[:MOST_LESSONS])
 
 
 def _by_rule(child: Candidate, pairs: Comparison) -> list[Lesson]:

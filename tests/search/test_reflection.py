@@ -13,7 +13,7 @@ def lessons(reply):
     )
     child = lab.add("w1 x y", patch_type="hook", verdict="rejected", lessons=(Lesson("Old."),))
     before, after = lab.rollouts(lab.train), lab.rollouts(lab.train, child)
-    return reflect(lab, lab.history.seed, child, before, after).lessons
+    return reflect(lab, [Reflect(lab.history.seed, child, tuple(before), tuple(after))])[0].lessons
 
 
 def test_without_a_model_the_lesson_is_what_happened():

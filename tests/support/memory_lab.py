@@ -188,7 +188,10 @@ class MemoryLab:
         self._clock = start + math.ceil(len(tasks) / self.jobs) * self.seconds
         return patches
 
-    def ask(self, task):
+    def ask(self, tasks):
+        return [self._ask(task) for task in tasks]
+
+    def _ask(self, task):
         self._position += 1
         key = f"{task.kind}/{self.history.round}/{self._position}"
         reply = self.answer(task) if self.answer else None

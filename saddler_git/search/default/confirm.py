@@ -6,6 +6,7 @@ from saddler_git.model.candidates import Candidate, Verdict
 from saddler_git.model.comparison import compare
 from saddler_git.model.facts import Attacked
 from saddler_git.model.findings import Cured
+from saddler_git.model.tasks import Reflect
 from saddler_git.search.default.desk import Desk
 from saddler_git.search.default.trial import Trial
 from saddler_git.search.reflection import reflect
@@ -28,7 +29,13 @@ def confirm(desk: Desk) -> list[Candidate]:
     """Advance all pending patches in step. Once none needs more, commit and return them."""
     trials = [Trial(desk, proposal) for proposal in desk.record.pending.values()]
     tests = [wanted for trial in trials if (wanted := _wanted(desk, trial))]
-    return [] if desk.advance(tests, "confirm") else [_commit(desk, trial) for trial in trials]
+    if desk.advance(tests, "confirm"):
+        return []
+    judged = [_judged(desk, trial) for trial in trials]
+    children = {task.child.tree: task.child for task in judged}
+    measured = [task for task in judged if task.after]
+    children |= {child.tree: child for child in reflect(desk.lab, measured)}
+    return [_commit(desk, trial, children[trial.proposal.patch.tree]) for trial in trials]
 
 
 def _wanted(desk: Desk, trial: Trial) -> list[tuple[str, str]]:
@@ -82,9 +89,9 @@ def _verdict(desk: Desk, trial: Trial) -> tuple[Verdict, str]:
     return "inconclusive", f"{seen}, which luck could explain."
 
 
-def _commit(desk: Desk, trial: Trial) -> Candidate:
-    lab, proposal = desk.lab, trial.proposal
-    pass_score, controls = desk.history.started.pass_score, trial.controls
+def _judged(desk: Desk, trial: Trial) -> Reflect:
+    """The candidate with its verdict, and the rollouts to draw lessons from."""
+    proposal, controls, pass_score = trial.proposal, trial.controls, desk.history.started.pass_score
     tried = [belief for belief in trial.cases if trial.of(belief)]
     before = [row.rollout for belief in tried for row in belief.rows if row.held <= belief.tested]
     controlled = [r for r in trial.after if any(r.case == control.case for control in controls)]
@@ -96,9 +103,13 @@ def _commit(desk: Desk, trial: Trial) -> Candidate:
         confirm=compare(controls, controlled, pass_score) if controlled else None,
         reason=reason,
     )
-    failures = [belief.failure for belief in tried if belief.failure]
-    child = lab.commit(reflect(lab, trial.parent, child, failures, trial.after) if tried else child)
-    lab.record(Attacked(proposal.pattern, proposal.shown, child.number))
-    if verdict == "accepted":
-        lab.record(Cured(child.number, tuple(belief.case for belief in trial.cured)))
+    failures = tuple(belief.failure for belief in tried if belief.failure)
+    return Reflect(trial.parent, child, failures, tuple(trial.after))
+
+
+def _commit(desk: Desk, trial: Trial, child: Candidate) -> Candidate:
+    child = desk.lab.commit(child)
+    desk.lab.record(Attacked(trial.proposal.pattern, trial.proposal.shown, child.number))
+    if child.verdict == "accepted":
+        desk.lab.record(Cured(child.number, tuple(belief.case for belief in trial.cured)))
     return child

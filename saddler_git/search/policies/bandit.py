@@ -86,7 +86,7 @@ def every_fifth(lab: Lab, step: int, unseen: int) -> bool:
 
 
 def explore_by_session(lab: Lab, step: int, unseen: int) -> bool:
-    reply = lab.ask(Explore(unseen))
+    [reply] = lab.ask([Explore(unseen)])
     return reply.action == "draw" if reply else ucb_air(lab, step, unseen)
 
 
@@ -127,7 +127,7 @@ class RateBySession:
 
     def __call__(self, lab: Lab) -> dict[str, float]:
         priorities = self._fallback(lab)
-        reply = lab.ask(Rate(tuple(priorities))) if len(priorities) > 1 else None
+        reply = lab.ask([Rate(tuple(priorities))])[0] if len(priorities) > 1 else None
         return priorities | {
             r.pattern: (r.severity + r.fixability + r.breadth + 1 - r.risk) / 4
             for r in (reply.ratings if reply else ())

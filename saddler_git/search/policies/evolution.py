@@ -23,7 +23,7 @@ def latest(lab: Lab, eligible: Eligible) -> Evolution | None:
 
 
 def by_session(lab: Lab, eligible: Eligible) -> Evolution | None:
-    return lab.ask(Evolve(lab.history.head)) if len(eligible) > 1 else None
+    return lab.ask([Evolve(lab.history.head)])[0] if len(eligible) > 1 else None
 
 
 def newest_on_front(lab: Lab, eligible: Eligible) -> Evolution | None:
