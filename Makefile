@@ -2,7 +2,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo test lint bench soak test-adapters lock
+.PHONY: demo test lint bench soak test-adapters lock oldest
 
 demo: .venv/installed
 	git saddler demo
@@ -33,6 +33,10 @@ test-adapters: .venv/installed-dev
 lock: .venv/installed-dev
 	.venv/bin/uv pip compile -q pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --output-file requirements.lock
+
+# Puts the lower bounds of the core dependencies in .venv. Delete .venv to go back.
+oldest: .venv/installed-dev
+	.venv/bin/uv pip install -q -p .venv --resolution lowest-direct -r pyproject.toml --upgrade
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv

@@ -13,8 +13,12 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 20
     strategy:
+      fail-fast: false
       matrix:
-        python: ["3.11", "3.13"]
+        include:
+          - {python: "3.11", dependencies: locked}
+          - {python: "3.13", dependencies: locked}
+          - {python: "3.13", dependencies: oldest}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -22,4 +26,6 @@ jobs:
           python-version: ${{ matrix.python }}
       - name: Let bubblewrap make user namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - if: matrix.dependencies == 'oldest'
+        run: make oldest
       - run: .ci/run
