@@ -31,15 +31,19 @@ def assert_paid_for(answer, requests):
     assert answer.usage.usd == pytest.approx(USD * requests)
 
 
-def assert_no_process_is_left():
-    """Every descendant has this test's own TMPDIR in its environment."""
+def assert_no_process_is_left(idle=0):
+    """Every descendant has this test's own TMPDIR in its environment.
+
+    `idle` allows for the process that forks keepers, which lasts until the optimizer closes.
+    """
     mark = f"TMPDIR={os.environ['TMPDIR']}"
     for _ in range(300):
         listing = subprocess.check_output(["/bin/ps", "axeww"], env={}, text=True, errors="replace")
-        if not (left := [line[:200] for line in listing.splitlines() if mark in line.split()]):
-            break
+        left = [line[:200] for line in listing.splitlines() if mark in line.split()]
+        if len(left) <= idle and all("keeper.py serve" in line for line in left):
+            return
         time.sleep(0.1)
-    assert not left
+    pytest.fail("\n".join(left))
 
 
 @every
@@ -134,7 +138,8 @@ def test_it_stops_when_its_money_is_spent(scripted, provider):
 def test_a_stall_ends_at_the_time_out(scripted, provider):
     with scripted(lambda _: STALL, {"timeout": {"diagnose": 1.5}}) as (study, _):
         answer = study.hold()
-        assert_no_process_is_left()
+        assert_no_process_is_left(idle=1)
+    assert_no_process_is_left()
     assert (answer.status, answer.attempted) == ("failed", True)
     assert "time-out of 1.5 s" in answer.problem
 
