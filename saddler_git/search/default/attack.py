@@ -42,12 +42,12 @@ def attack(desk: Desk, ranked: Sequence[Target], keep_back: float) -> None:
 
 
 def _plans(ranked: Sequence[Target]) -> Iterator[_Plan]:
-    """A pattern holds a case out if it has two. Cases with no label are shown a few together."""
+    """Half of a pattern's cases are held out. Cases with no label are shown a few together."""
     ready = [target for target in ranked if not target.doubtful]
     unnamed = [target.cases[0].case for target in ready if target.pattern is None]
     for target in ready:
         if target.pattern:
-            most = min(SHOWN, max(len(target.cases) - 1, 1))
+            most = min(SHOWN, (len(target.cases) + 1) // 2)
             shown = tuple(belief.case for belief in target.cases[:most] if belief.failure)
             others = target.cases[len(shown) :][:HELD_OUT]
             yield _Plan(target.pattern, shown, tuple(belief.case for belief in others))

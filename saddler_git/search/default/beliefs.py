@@ -25,13 +25,11 @@ from saddler_git.search.default.odds import (
 from saddler_git.search.default.record import NO_CHANGES, Changes, Record
 from saddler_git.search.default.rows import Reading, scored, total
 
-FLAWED = 0.3
-"""The share of cases that have a flaw which a patch could fix."""
-AIMED, INCIDENTAL = 0.8, 0.04
+AIMED, INCIDENTAL = 0.7, 0.035
 """The chance that a kept patch fixed an untried case of its own pattern, or of no known one."""
 BREAKS = 0.01
 """The chance that a given patch breaks a given case."""
-TAINT = 0.3
+TAINT = 0.35
 """The prior odds that a withdrawn patch made a difference to a case. High: to err costs little."""
 REMEMBERED = 60
 """Rollouts of a case. More would only add time, and run the likelihood out of range."""
@@ -186,7 +184,8 @@ class Belief:
     def _stories(self) -> list[Story]:
         # A label picked for being seen is one of many that a flaw might have had.
         this_label = 1 / LABELS if self.label else 1
-        unfixed, priors = FLAWED * this_label, []
+        flawed, priors = self._record.failing, []
+        unfixed = flawed * this_label
         for patches, inside, outside in self._groups:
             fixed = unfixed * self._chance_fixed(patches)
             unfixed -= fixed
@@ -196,7 +195,7 @@ class Belief:
             ]
         everything = total(row.outcome for row in self.rows)
         priors += [
-            Story("sound", NO_CHANGES, NOTHING, everything, 1 - FLAWED),
+            Story("sound", NO_CHANGES, NOTHING, everything, 1 - flawed),
             Story("flawed", NO_CHANGES, everything, NOTHING, unfixed),
         ]
         weights = [s.weight * likelihood(self.nature, s.flawed, s.sound) for s in priors]
@@ -206,6 +205,7 @@ class Belief:
     def _tainted(self, reading: Reading) -> Changes:
         """Patches since withdrawn that seem to have fixed or broken the case while they were in."""
         candidates, nature = self._record.history.candidates, self.nature
+        flawed = self._record.failing
         foreign = self.touched - self._record.kept
         withdrawn = frozenset(n for n in foreign if candidates[n].verdict == "accepted")
         tainted = withdrawn.intersection(self._record.fixers.get(self.case, ()))
@@ -214,7 +214,7 @@ class Belief:
             changed = likelihood(nature, inside, outside)
             changed += self._chance_fixed(patches) * likelihood(nature, outside, inside)
             same = likelihood(nature, NOTHING, both) * (LABELS if self.label else 1)
-            if TAINT * changed > (1 - FLAWED) * same + FLAWED * likelihood(nature, both, NOTHING):
+            if TAINT * changed > (1 - flawed) * same + flawed * likelihood(nature, both, NOTHING):
                 tainted |= patches
         return tainted
 
@@ -245,7 +245,7 @@ class Beliefs(dict[str, Belief]):
             outdated.update(case for case, belief in self.items() if belief.touched & moved)
         for case in outdated:
             self.pop(case, None)
-        premises = (record.labels, record.deterministic, record.grain)
+        premises = (record.labels, record.deterministic, record.grain, record.failing)
         if premises != self._premises:
             self.clear()
         self._kept, self._premises = record.kept, premises

@@ -10,20 +10,15 @@ from saddler_git.search.default.record import Changes
 from saddler_git.search.default.revert import revert, warranted
 
 STAGE = "bisect"
-SUSPECT, FAINT = 0.1, 0.02
+SUSPECT, FAINT = 0.1, 0.015
 """The chance of a regression above which a failure is traced; and once nothing else is to do."""
-BLAME, LAST_BLAME = 0.95, 0.45
+BLAME, LAST_BLAME = 0.96, 0.5
 """The belief needed to revert, for a wrong revert costs far more than a few rollouts; and once no
 rollout can add to it, for harm mostly outweighs a fix."""
-TELLING = 0.17
+TELLING = 0.25
 """The bits that a rollout must tell, in proportion to that."""
-BLURRED = 0.8
-"""What is left of them on an ancestor with a patch since withdrawn, which may fail the case too."""
 MOST_ROLLOUTS, MOST_HIDDEN = 20, 3
 """For one case: in all, and those in which another failure came first and hid the answer."""
-NEW_LABEL, OLD_LABEL, SPREAD = 2.0, 0.5, 6
-"""How much likelier a patch is to blame if the label came with it, or was seen before it; and for
-each further case that has shown the label only since."""
 
 
 class _Account(NamedTuple):
@@ -47,7 +42,7 @@ class _Suspicion:
 
     def __init__(self, desk: Desk, belief: Belief, hazards: dict[int, float]) -> None:
         self.belief = belief
-        carriers, sign = _carriers(desk, belief), HIT if belief.label else GOOD
+        sign = HIT if belief.label else GOOD
         accounts = []
         for story in belief.stories:
             known = (belief.nature, story.flawed, story.sound)
@@ -58,8 +53,7 @@ class _Suspicion:
                 continue
             fit = story.weight / (BREAKS * len(story.patches))
             for patch in sorted(hazards.keys() & story.patches):
-                weight = fit * hazards[patch] * _novelty(patch, carriers)
-                accounts.append(_Account(weight, patch, None, *chances))
+                accounts.append(_Account(fit * hazards[patch], patch, None, *chances))
         whole = sum(account.chance for account in accounts)
         self._accounts = [each._replace(chance=each.chance / whole) for each in accounts]
         self.guilt = {
@@ -79,7 +73,8 @@ class _Suspicion:
 def follow_up(desk: Desk, exposure: Exposure, least: float) -> bool:
     """Revert a culprit, or run the cases that may have one. False if there is neither to do."""
     beliefs = (desk.beliefs[case] for case in desk.record.rollouts)
-    weighed = (_Suspicion(desk, b, exposure.hazards(b)) for b in beliefs if b.alarms)
+    alarmed = ((belief, exposure.hazards(belief)) for belief in beliefs if belief.alarms)
+    weighed = (_Suspicion(desk, *each) for each in alarmed if _odds(*each) > least)
     suspicions = sorted((s for s in weighed if s.chance > least), key=lambda s: -s.chance)
     cuts: list[list[tuple[str, str]]] = []
     for suspicion in suspicions:
@@ -94,6 +89,11 @@ def follow_up(desk: Desk, exposure: Exposure, least: float) -> bool:
     return desk.advance(cuts, STAGE)
 
 
+def _odds(belief: Belief, hazards: dict[int, float]) -> float:
+    """That a kept patch broke the case. They are quick to find, and never below its chance."""
+    return sum(ratio * hazards[patch] for patches, ratio in belief.alarms for patch in patches)
+
+
 def _cuts(desk: Desk, suspicion: _Suspicion, least_bits: float) -> list[tuple[str, str]]:
     """The case on each ancestor that would tell something, the one that tells most first."""
     record, belief = desk.record, suspicion.belief
@@ -104,27 +104,6 @@ def _cuts(desk: Desk, suspicion: _Suspicion, least_bits: float) -> list[tuple[st
     bits = {}
     for ancestor in reversed(desk.history.ancestry(desk.history.head)):
         if belief.fixers <= (held := record.held[ancestor.tree]):
-            bits[ancestor.tree] = suspicion.information(held) * (
-                1 if held <= record.kept else BLURRED
-            )
+            bits[ancestor.tree] = suspicion.information(held)
     ranked = sorted(bits, key=bits.__getitem__, reverse=True)
     return [(tree, belief.case) for tree in ranked if bits[tree] > least_bits]
-
-
-def _carriers(desk: Desk, belief: Belief) -> list[Changes]:
-    """For each case with this one's label, the patches in every tree on which it showed it."""
-    record = desk.record
-    cases = record.sighted[belief.label].values() if belief.label else ()
-    return [
-        record.kept.intersection(*(record.held.get(tree, record.kept) for tree in trees))
-        for trees in cases
-    ]
-
-
-def _novelty(patch: int, carriers: list[Changes]) -> float:
-    if not carriers:
-        return 1.0
-    since = sum(patch in held for held in carriers)
-    before = len(carriers) - since
-    further = min(max(since - before - 1, 0), 2)
-    return (OLD_LABEL if before else NEW_LABEL) * float(SPREAD**further)

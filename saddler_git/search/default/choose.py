@@ -7,19 +7,22 @@ from typing import NamedTuple
 from saddler_git.model.facts import PatternState, Rated
 from saddler_git.search.default.beliefs import Belief
 from saddler_git.search.default.desk import Desk
+from saddler_git.search.default.record import Record
 
 CONFIRMATION = 4
 """The rollouts that a verdict on a patch usually takes."""
 FIRST_FIX_RATE, FIRST_FIX_RATE_WEIGHT = 0.4, 10
-PATTERN_WEIGHT = 6
+PATTERN_WEIGHT = 5
 """After this many attempts, a pattern's own fix rate counts as much as the run's."""
-RETRY, MOST_TRIES = 0.75, 10
+RETRY, MOST_TRIES = 0.67, 10
 """Each time that a case is shown to the optimizer makes the next time less promising."""
+DISCOUNT = 0.3
+"""Of one case: a pattern is known for having turned up, and so looks commoner than it is."""
 UNNAMED_KIN = 2
 """Without labels a flaw's other cases are not known, but a fix reaches them all the same."""
 NEGLIGIBLE = 0.01
 """Of one case: an expected gain that is not worth a patch however large the budget."""
-LOOKING, ENOUGH_LOOKS = 0.4, 3
+LOOKING, ENOUGH_LOOKS = 0.45, 3
 """Rerun a doubtful case until that has cost this share of what a patch for it may waste, or until
 it has failed this often."""
 NEAR = 0.8
@@ -62,8 +65,8 @@ def left_after(desk: Desk, patches: int) -> float:
     return desk.purse.spare(patches) - patches * CONFIRMATION
 
 
-def targets(desk: Desk, harm: float) -> list[Target]:
-    """Each pattern, and each case with no label, that is worth more than a patch's `harm`."""
+def targets(desk: Desk) -> list[Target]:
+    """Each pattern, and each case with no label, that is worth a patch. The best comes first."""
     record = desk.record
     patterns: dict[str, list[Belief]] = {}
     unnamed = []
@@ -77,7 +80,7 @@ def targets(desk: Desk, harm: float) -> list[Target]:
                 unnamed.append([belief])
     fix_rates, can_look = FixRates(desk), not 0 <= left_after(desk, patches=1) < 1
     found = (
-        _target(desk, cases, fix_rates.of(cases[0].label), harm, can_look)
+        _target(desk, cases, fix_rates.of(cases[0].label), can_look)
         for cases in (*patterns.values(), *unnamed)
     )
     return sorted(filter(None, found), key=lambda target: target.rate, reverse=True)
@@ -87,7 +90,9 @@ def doubtful(desk: Desk, ranked: Sequence[Target]) -> list[str]:
     """The cases to run before the best targets are attacked: a rollout costs less than a patch."""
     first = ranked[: desk.parallel]
     if 2 * sum(target.doubtful for target in first) <= len(first) and not first[0].doubtful:
-        # An earlier patch may have fixed it in passing, and an old trace would mislead.
+        if not _fixes_spread(desk.record):
+            return []
+        # An earlier patch may have fixed this one too, and an old trace would mislead.
         leads = (target.cases[0] for target in first if not target.doubtful)
         stale = [lead.case for lead in leads if not lead.fails_now and desk.may_look(lead)]
         return stale[: int(min(left_after(desk, patches=1), len(stale)))]
@@ -113,9 +118,20 @@ def rate(desk: Desk, ranked: Sequence[Target]) -> None:
             desk.lab.record(Rated(name, state, priority))
 
 
-def _target(
-    desk: Desk, cases: list[Belief], fix_rate: float, harm: float, can_look: bool
-) -> Target | None:
+def _fixes_spread(record: Record) -> bool:
+    """Whether patches may be fixing cases that they were not aimed at, by the latest sign of it."""
+    history = record.history
+    if history.candidates[-1].verdict == "inconclusive":  # as when its parent passes too
+        return True
+    for rollout in reversed(history.rollouts):
+        if rollout.stage == "survey" and not record.fixers.get(rollout.case):
+            first = record.rollouts[rollout.case][0]
+            if first.tree != rollout.tree and (first.score or 0.0) < history.started.pass_score:
+                return (rollout.score or 0.0) >= history.started.pass_score
+    return True
+
+
+def _target(desk: Desk, cases: list[Belief], fix_rate: float, can_look: bool) -> Target | None:
     record, price = desk.record, desk.purse.patch + CONFIRMATION
     cases.sort(key=lambda each: (not each.failure, -each.lift * RETRY ** record.tries[each.case]))
     lead = cases[0]
@@ -123,11 +139,13 @@ def _target(
     if lead.label is None:
         fix_rate *= RETRY ** record.tries[lead.case]
         lift *= 1 if record.labels.telling else UNNAMED_KIN
+    else:
+        lift *= 1 - DISCOUNT / len(cases)
     looks = min(LOOKING * (1 - flaw) * price, ENOUGH_LOOKS + sum(r.outcome.good for r in lead.rows))
     doubt = not lead.failure or len(lead.rows) < looks
     doubt = doubt and can_look and desk.may_look(lead)
-    gain = fix_rate * (lift / len(record.seen) - flaw * harm)
-    if gain <= 0 or fix_rate * lift < NEGLIGIBLE or not (doubt or lead.failure):
+    gain = fix_rate * lift / len(record.seen)
+    if fix_rate * lift < NEGLIGIBLE or not (doubt or lead.failure):
         return None
     # A look settles most of the doubt, and then only a real flaw is patched.
     cost = 2 + flaw * price if doubt else price

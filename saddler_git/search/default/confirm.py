@@ -11,9 +11,9 @@ from saddler_git.search.default.desk import Desk
 from saddler_git.search.default.trial import Trial
 from saddler_git.search.reflection import reflect
 
-SURE, LIKELY = 0.8, 0.65
+SURE, LIKELY = 0.87, 0.67
 """The chance of a fix at which measuring stops, and the least that keeps a patch when it must."""
-TELLING = 0.8
+TELLING = 0.65
 """A rollout must tell this much, in bits per patch price and fix rate, or a new patch buys more."""
 MOST_ROLLOUTS = 14
 

@@ -1,6 +1,5 @@
 """What every step works with."""
 
-import math
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -14,12 +13,12 @@ from saddler_git.search.patterns import identify
 
 Item = TypeVar("Item")
 
-BATCH = 8
-"""Rollouts asked for at once where none depends on another. Enough for most `jobs`, and few
-enough that little is bought after the answer is in."""
+BATCH = 4
+"""Rollouts asked for at once where none depends on another. Few enough that little is bought
+after the answer is in."""
 MOST_AHEAD = 3
 """Rollouts of one sequential test at once, where `parallel` leaves room for more than one."""
-MOST_LOOKS = 5
+MOST_LOOKS = 6
 """Rollouts of one case on one working parent, after which another would change no decision."""
 
 
@@ -44,10 +43,9 @@ class Desk:
     def may_look(self, belief: Belief) -> bool:
         return belief.looks < (1 if self.record.deterministic else MOST_LOOKS)
 
-    def afford(self, wanted: list[Item], share: float = 1) -> list[Item]:
-        """As many of these rollouts as that share of the spare budget buys."""
-        spare = self.purse.spare()
-        return wanted[: math.ceil(min(share * spare, len(wanted)))] if spare >= 1 else []
+    def afford(self, wanted: list[Item], keep: int = 0) -> list[Item]:
+        """As many of these rollouts as the spare budget buys, with so many kept back."""
+        return wanted[: int(max(min(self.purse.spare() - keep, len(wanted)), 0))]
 
     def look(self, cases: Sequence[str], stage: str) -> None:
         """Run cases on the working parent, and name the pattern of each failure."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 CATCH_ALL, MODEL_CATCH_ALL = 1 / 4, 4 / 5
 """The commonest label is "wrong answer" in other words if more of the failing cases than this
 have it. A model that has read the traces is trusted further."""
-BEST_TELLING = 0.75
+BEST_TELLING = 0.8
 """Even good feedback leaves some failures of a flaw unnamed."""
 FIRST_STRAY, FIRST_STRAY_WEIGHT = 0.05, 10
 

@@ -49,7 +49,7 @@ class Triage:
 def _patch_or_probe(desk: Desk, exposure: Exposure) -> bool:
     """Whichever gains more for its price. False if neither is worth it, or can be paid for."""
     left = choose.left_after(desk, patches=1)
-    ranked = choose.targets(desk, exposure.harm(left)) if left >= 0 else []
+    ranked = choose.targets(desk) if left >= 0 else []
     rate = ranked[0].rate if ranked else 0.0
     if probes := exposure.due(rate, left):
         desk.look(probes, "probe")
@@ -64,7 +64,7 @@ def _patch_or_probe(desk: Desk, exposure: Exposure) -> bool:
 
 
 def _conclude(desk: Desk, exposure: Exposure) -> str:
-    ranked = choose.targets(desk, exposure.harm(math.inf))
+    ranked = choose.targets(desk)
     choose.rate(desk, ranked)
     latest = (desk.beliefs[case].rows[-1:] for case in desk.record.train)
     if all(rows and rows[0].score >= desk.history.started.pass_score for rows in latest):

@@ -11,17 +11,17 @@ from operator import mul
 from typing import NamedTuple
 
 # Each prior is a few (value, weight) points. They are broad, so that rollouts soon outweigh them.
-CEILINGS = ((0.01, 0.14), (0.2, 0.05), (0.47, 0.12), (0.73, 0.13), (0.97, 0.56))
+CEILINGS = ((0.01, 0.16), (0.2, 0.04), (0.47, 0.13), (0.73, 0.17), (0.97, 0.5))
 """Beyond the model, held back by a second flaw, flaky, and steady."""
 TRIGGERS = ((0.55, 0.25), (0.78, 0.4), (0.95, 0.35))
 """How often a flaw fails its case."""
 CERTAIN_CEILINGS, CERTAIN_TRIGGERS = ((0.001, 0.2), (0.999, 0.8)), ((0.999, 1.0),)
 """The same for a deterministic harness."""
-NAMELESS = 0.1
+NAMELESS = 0.05
 """The share of flaws that feedback never names, however well it names the others."""
-SECOND_FLAW = 0.15
+SECOND_FLAW = 0.35
 """How often a case goes on to show another flaw, once the first is out of the way."""
-LABELS = 20
+LABELS = 30
 """A stray label is any of about this many, so it seldom comes twice."""
 
 

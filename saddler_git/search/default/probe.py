@@ -10,20 +10,17 @@ from saddler_git.search.default.beliefs import Belief
 from saddler_git.search.default.desk import Desk
 from saddler_git.search.default.record import Changes
 
-FIRST_RISK, FIRST_RISK_WEIGHT = 0.2, 4
-"""The share of patches that do harm, until the run shows its own. The papers saw 8% to 17%."""
+FIRST_RISK, FIRST_RISK_WEIGHT = 0.35, 5
+"""The share of patches that do harm, until the run shows its own. Twice what the papers saw, for
+harm that is not looked for is never learnt of."""
 REACHES = (0.025, 0.05, 0.09)
 """The share of the passes that a harmful patch fails. Each is as likely as the others."""
-PASSING = 0.6
-"""The share of rollouts that pass, and so can be lost."""
-CLEARS = 0.75
+CLEARS = 0.7
 """What a pass counts for: a case that a patch broke may pass all the same."""
-NOTICED = 0.75
-"""The share of the harm met by a probe that is noticed and traced."""
-TRACING, LAST_TRACE = 2.3, 6
+AVERTED = 0.6
+"""The share of the harm met by a probe that is averted, net of the fix that a revert gives up."""
+TRACING, LAST_TRACE = 2.8, 6
 """Rollouts to allow for each probe, with what it leads to, and for tracing the very last alarm."""
-EARLY = 0.1
-"""What a probe is worth while it could still be made later, when it covers more patches."""
 REPAIRS = 3
 """The patches that a reopened pattern may take."""
 NEGLIGIBLE = 2e-5
@@ -49,7 +46,7 @@ class Exposure:
         for case in record.rollouts:
             belief = desk.beliefs[case]
             for patches, passes in belief.cleared:
-                counts[patches] += NOTICED * _cleared(passes)
+                counts[patches] += _cleared(passes)
             for patches, ratio in belief.alarms:
                 counts[patches] -= _outweighs(ratio)
         self._clean = dict.fromkeys(sorted(record.kept - record.spared), 0.0)
@@ -63,24 +60,22 @@ class Exposure:
         self._risk = (harmful + FIRST_RISK * FIRST_RISK_WEIGHT) / (tested + FIRST_RISK_WEIGHT)
 
     def due(self, rate: float, left: float) -> list[str]:
-        """The cases to probe now, if a patch gains `rate` a rollout and leaves `left` of them."""
-        probes = self.probes[: self._desk.batch]
+        """The cases to probe now, if a patch gains `rate` a rollout and leaves `left` of them.
+
+        A probe waits as long as it can, since a later one covers more patches.
+        """
+        if not (probes := self.probes[: self._desk.batch]):
+            return []
         # Where patches run out before rollouts do, a culprit must be found while one is left.
-        weight = EARLY if self._desk.purse.spare(REPAIRS) > -math.inf else 1
-        if probes and (weight * probes[0].value > rate or left < self.needed(rate)):
-            return self._desk.afford([probe.case for probe in probes], share=1 / 3)
+        last_chance = self._desk.purse.spare(REPAIRS) == -math.inf
+        if not rate or (last_chance and probes[0].value > rate) or left < self.needed(rate):
+            return self._desk.afford([probe.case for probe in probes], keep=LAST_TRACE)
         return []
 
     def needed(self, rate: float) -> float:
         """The rollouts to keep back for the probes that avert more than `rate`."""
         worthwhile = sum(probe.value > rate for probe in self.probes)
         return LAST_TRACE + TRACING * worthwhile
-
-    def harm(self, rollouts: float) -> float:
-        """The loss that a new patch would still hide, with so many rollouts left to find it."""
-        record = self._desk.record
-        probes = min(max(rollouts - LAST_TRACE, 0) / TRACING, len(record.train) + len(record.dev))
-        return PASSING * self._reach(NOTICED * PASSING * probes)
 
     def hazards(self, belief: Belief) -> dict[int, float]:
         """For each patch that a case points at: its chance of breaking one, as the others tell."""
@@ -97,7 +92,8 @@ class Exposure:
         """Those worth making, best first."""
         desk, record = self._desk, self._desk.record
         # A probe finds harm in proportion to its reach, and then averts a loss of that size.
-        averts = {patch: PASSING * self._reach(n, power=2) for patch, n in self._clean.items()}
+        passing = 1 - record.failing
+        averts = {patch: AVERTED * passing * self._reach(n, 2) for patch, n in self._clean.items()}
         everything = sum(averts.values())
         sums: dict[Changes, float] = {}
         unseen = record.unseen(record.train, UNSEEN) + record.unseen(record.dev, UNSEEN)
@@ -111,18 +107,19 @@ class Exposure:
             if desk.may_look(belief):
                 # A case must pass to show harm, and pass reliably to raise no false alarm.
                 values[case] = value * belief.witness**2
-        fading = 1 - NOTICED * PASSING * REACHES[1]
+        fading = 1 - passing * REACHES[1]
         ranked = sorted(values, key=values.__getitem__, reverse=True)
         probes = (Probe(values[case] * fading**place, case) for place, case in enumerate(ranked))
         return [probe for probe in probes if probe.value > NEGLIGIBLE]
 
     def _reach(self, clean: float, power: int = 1) -> float:
         """The expected share of passes that a patch fails, after so many cases passed with it."""
-        weights = [
-            self._risk / len(REACHES) * (1 - r) ** max(clean, -ALARMS * LOUDEST) for r in REACHES
-        ]
-        expected = sum(w * reach**power for w, reach in zip(weights, REACHES, strict=True))
-        return expected / (1 - self._risk + sum(weights))
+        clean, expected, whole = max(clean, -ALARMS * LOUDEST), 0.0, 1 - self._risk
+        for reach in REACHES:
+            weight = self._risk / len(REACHES) * (1 - reach) ** clean
+            expected += weight * reach**power
+            whole += weight
+        return expected / whole
 
 
 def _cleared(passes: int) -> float:

@@ -24,6 +24,8 @@ REPEATS_OF_A_CASE = 2
 """No more count towards that: a case that is beyond the model fails alike in any harness."""
 FRUITLESS = 5
 """The tries that an attempt counts for if no patch came of it: a third would fare no better."""
+FIRST_LOOKS = 10
+"""It takes this many cases to outweigh the guess that half of them fail."""
 COARSEST_GRAIN, FINEST_GRAIN = 1 / 2, 1 / 64
 
 
@@ -45,8 +47,6 @@ class Record:
         """By case: the changes that were kept for curing it."""
         self.label: dict[str, str] = {}
         """By rollout key."""
-        self.sighted: dict[str, dict[str, set[str]]] = defaultdict(dict)
-        """By label and case: the trees on which it was seen."""
         self.labels = labels.Labels()
         self.pending: dict[str, Proposed] = {}
         self.attempts: list[Attacked] = []
@@ -56,6 +56,8 @@ class Record:
         self.checks: list[Checked] = []
         self.fractional = False
         self.repeats = 0
+        self.failing = 0.5
+        """The share of the score that train cases lost when they were first run, in tenths."""
         self.tries: Counter[str] = Counter()
         """By case: how often it was shown to the optimizer."""
         self._attempts: list[Attacked] = []
@@ -66,7 +68,8 @@ class Record:
         self._last_score: dict[tuple[str, str], float] = {}
         self._tree_of: dict[str, str] = {}
         self._sightings: list[labels.Sighting] = []
-        self._learnt_from = 0
+        self._losses: list[float] = []
+        self._learnt_from = 0, 0
         self._rollouts, self._sessions, self._conclusions = Tail(), Tail(), Tail()
 
     @property
@@ -118,10 +121,11 @@ class Record:
                 changed.update(rollout.case for rollout in self.on_tree[conclusion.tree])
         if any(isinstance(conclusion, Attacked | Proposed) for conclusion in conclusions):
             self._count_tries()
-        # Learn anew each time that the sightings have grown by about a fifth.
-        shift = max(len(self._sightings).bit_length() - 3, 0)
-        if (count := len(self._sightings) >> shift << shift) != self._learnt_from:
-            self.labels, self._learnt_from = labels.learn(self._sightings[:count]), count
+        counts = _settled(len(self._sightings)), _settled(len(self._losses))
+        if counts != self._learnt_from:
+            self.labels = labels.learn(self._sightings[: counts[0]])
+            failing = (sum(self._losses[: counts[1]]) + FIRST_LOOKS / 2) / (counts[1] + FIRST_LOOKS)
+            self.failing, self._learnt_from = min(max(round(failing, 1), 0.1), 0.8), counts
         return changed
 
     def _count_tries(self) -> None:
@@ -137,6 +141,8 @@ class Record:
     def _add(self, rollout: Rollout) -> str:
         if rollout.case not in self.rollouts and rollout.split == "train":
             self.seen.append(rollout.case)
+            if rollout.score is not None:
+                self._losses.append(max(1 - rollout.score / self.history.started.pass_score, 0))
         self.rollouts.setdefault(rollout.case, []).append(rollout)
         self.on_tree[rollout.tree].append(rollout)
         self.runs[rollout.tree, rollout.case] += 1
@@ -162,7 +168,6 @@ class Record:
                 self._sightings.append(
                     labels.Sighting(conclusion.pattern, case, era, conclusion.by_model)
                 )
-                self.sighted[conclusion.pattern].setdefault(case, set()).add(tree)
             case Proposed():
                 self.pending[conclusion.patch.tree] = conclusion
             case Attacked():
@@ -192,6 +197,12 @@ class Record:
             for case in candidate.evidence.flipped("fixed"):
                 if not held & self.fixers[case]:
                     self.fixers[case] |= added
+
+
+def _settled(count: int) -> int:
+    """It stands until `count` has grown by about a fifth, so that little is learnt anew."""
+    shift = max(count.bit_length() - 3, 0)
+    return count >> shift << shift
 
 
 def changes(history: History, candidate: Candidate) -> Changes:

@@ -8,7 +8,7 @@ from saddler_git.search.default.beliefs import Belief
 from saddler_git.search.default.desk import Desk
 from saddler_git.search.default.rows import Row
 
-PLAINLY = 1.5
+PLAINLY = 2.5
 """A patch stays if it fixed more than this many cases for each that it broke."""
 
 

@@ -3,8 +3,8 @@
 from saddler_git.search.default.desk import Desk
 from saddler_git.search.default.record import REPEATS_FOR_NOISE
 
-SHARE = 0.15
-"""Of the budget. Beyond it, a better ranking gains less than the patches that it displaces."""
+SHARE = 0.11
+"""Of the budget. The rest of train is met later, on a patched parent, and probes that as well."""
 CASES_AN_ITERATION = 10
 
 

@@ -12,7 +12,7 @@ from saddler_git.search.default.odds import GOOD, HIT, MISS, MUTE, NOTHING, entr
 
 SAME_PATTERN, NO_PATTERN = 0.8, 0.15
 """The chance that two cases which were attacked together have the same flaw."""
-NARROW = 0.15
+NARROW = 0.12
 """For each true fix, the patches that make a shown case pass and help no other."""
 CURED = 1.5
 """The likelihood ratio at which one case looks cured, in a patch that is kept."""
