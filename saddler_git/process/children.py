@@ -50,6 +50,7 @@ class Children:
         self._adopt = adopt
         self._changed = threading.Condition()
         self._lifelines: set[socket.socket] = set()
+        self._disk_users = 0
         self._nursery, self._owns_nursery = nursery or Nursery(), nursery is None
         self._fifo = self.scratch.path / "lifeline"
         os.mkfifo(self._fifo)
@@ -112,15 +113,21 @@ class Children:
 
     @contextlib.contextmanager
     def on_disk(self, failure: str) -> Iterator[None]:
-        """Report an error with scratch files as `failure`, unless it comes of being stopped."""
+        """Work with scratch files, which `close` waits for: they may hold a paid result."""
+        with self._changed:
+            if self.stopped:
+                raise Cancelled
+            self._disk_users += 1
         try:
             yield
         except OSError as error:
-            if self.stopped:  # Which took the scratch files away.
-                raise Cancelled from error
             raise Unfinished(
                 f"{failure}: {error}.", "Check free space under TMPDIR, then repeat the command."
             ) from error
+        finally:
+            with self._changed:
+                self._disk_users -= 1
+                self._changed.notify_all()
 
     def pause(self, seconds: float) -> None:
         """Sleep, unless stopped first."""
@@ -145,6 +152,8 @@ class Children:
     def close(self) -> None:
         """`stop`, and remove `scratch`."""
         self.stop()
+        with self._changed:
+            self._changed.wait_for(lambda: not self._disk_users)
         self.scratch.close()
 
     @contextlib.contextmanager

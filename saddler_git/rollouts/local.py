@@ -128,9 +128,10 @@ class LocalRunner:
             )
 
     def close(self) -> None:
-        self._children.close()
-        if self._grader:
+        self._children.stop()
+        if self._grader:  # First, or the rollouts that it holds would be waited for.
             self._grader.close()
+        self._children.close()
 
     def _verify(self, tree: str) -> str | None:
         try:

@@ -1,5 +1,6 @@
 import json
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,6 +9,7 @@ from saddler_git.model.errors import UsageError
 from saddler_git.model.money import FREE, Tokens, Usage
 from saddler_git.process.children import Cancelled
 from saddler_git.process.scratch import scratch_root
+from saddler_git.rollouts.trace import TraceWriter
 from tests.support.runner import eventually, running
 
 RESULT = "> $SADDLER_OUT/result.json"
@@ -157,6 +159,24 @@ def test_disk_use_does_not_grow_with_the_number_of_trees(bench):
     for number in range(9):
         assert bench.output(bench.candidate({"a.md": str(number)})) == str(number)
     eventually(lambda: 0 < sum("marker" in files for *_, files in os.walk(scratch_root())) <= 4)
+
+
+def test_close_spares_the_result_of_an_agent_that_has_ended(plain, monkeypatch):
+    result = '{"score": 1, "cost_usd": 2}'
+    runner = plain.start(f"echo '{result}' > $SADDLER_OUT/result.json")
+    closing, add_out = threading.Thread(target=runner.close), TraceWriter.add_out
+
+    def close_first(writer, out):
+        closing.start()
+        closing.join(0.5)
+        add_out(writer, out)
+
+    monkeypatch.setattr(TraceWriter, "add_out", close_first)
+    outcome = plain.run()
+    closing.join()
+
+    assert (outcome.score, outcome.usage.usd) == (1, 2)
+    assert (plain.trace / "result.json").read_text().strip() == result
 
 
 def test_close_ends_running_rollouts_and_leaves_no_file(bench):
