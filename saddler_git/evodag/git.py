@@ -57,7 +57,8 @@ class Git:
                 input=stdin,
                 capture_output=True,
                 # Ctrl-C must not reach plumbing that stores a paid step. Remotes need the terminal.
-                process_group=0 if options else None,
+                # In a mere process group, a filter that asks for a password would wait for ever.
+                start_new_session=bool(options),
             )
         except FileNotFoundError as error:
             raise UsageError(f"Cannot run git: {error}", "Install git 2.37 or later.") from error

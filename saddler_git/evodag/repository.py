@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from saddler_git.evodag.git import Git, GitError, fields, joined
 from saddler_git.model.errors import UsageError
 from saddler_git.model.patches import FileChange
 from saddler_git.model.text import listed
+from saddler_git.process.scratch import small_folder
 
 SYMLINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
 
@@ -138,8 +138,8 @@ class Repository:
 
     @contextmanager
     def _private_index(self, work_tree: Path) -> Iterator[tuple[Git, Path]]:
-        with TemporaryDirectory(prefix="saddler-index-") as scratch:
-            file = Path(scratch, "index")
+        with small_folder() as folder:
+            file = folder / "index"
             private = {"GIT_INDEX_FILE": str(file), "GIT_WORK_TREE": str(work_tree)}
             yield Git(work_tree, self.git.env | private), file
 

@@ -35,14 +35,11 @@ class Scratch:
     """A folder that lasts until `close`. One left by a killed process goes when the next starts."""
 
     def __init__(self) -> None:
-        root, self._backlog = scratch_root(), threading.Semaphore(BACKLOG)
-        turn = _lock(root, fcntl.LOCK_EX)
-        try:
-            self.path = Path(tempfile.mkdtemp(prefix="", dir=root))
-            self._lock: int | None = _lock(self.path, fcntl.LOCK_EX)
+        self._backlog = threading.Semaphore(BACKLOG)
+        self._lock: int | None
+        with _turn() as root:
+            self.path, self._lock = _claim(root)
             others = list(root.iterdir())
-        finally:
-            os.close(turn)
         for other in others:
             with contextlib.suppress(OSError):
                 discard(other, _lock(other, fcntl.LOCK_EX | fcntl.LOCK_NB))
@@ -83,6 +80,18 @@ class Scratch:
             self._backlog.release()
 
 
+@contextlib.contextmanager
+def small_folder() -> Iterator[Path]:
+    """For a few files and a moment. It is swept after a kill like a `Scratch`, and far cheaper."""
+    with _turn() as root:
+        path, lock = _claim(root)
+    try:
+        yield path
+    finally:
+        remove(path)
+        os.close(lock)
+
+
 def discard(folder: Path, lock: int | None = None, patience: float = 0) -> None:
     """Delete a folder, whose name is not used again, in the background: some disks take minutes.
 
@@ -115,6 +124,21 @@ def remove(path: Path) -> None:
         for child in path.iterdir():
             remove(child)
         path.rmdir()
+
+
+@contextlib.contextmanager
+def _turn() -> Iterator[Path]:
+    """The root, to ourselves, so that nobody lists a new folder before it is locked."""
+    turn = _lock(root := scratch_root(), fcntl.LOCK_EX)
+    try:
+        yield root
+    finally:
+        os.close(turn)
+
+
+def _claim(root: Path) -> tuple[Path, int]:
+    path = Path(tempfile.mkdtemp(prefix="", dir=root))
+    return path, _lock(path, fcntl.LOCK_EX)
 
 
 def _lock(folder: Path, how: int) -> int:
