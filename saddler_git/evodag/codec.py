@@ -10,6 +10,7 @@ from saddler_git.model.events import FORMAT, Conclusion, Event
 
 _DECODER = msgspec.json.Decoder(Event)
 _KNOWN = {kind.__struct_config__.tag for kind in (*get_args(Event), *get_args(Conclusion))}
+_UPGRADE = "Upgrade saddler-git."
 
 
 class _Header(msgspec.Struct):
@@ -30,9 +31,15 @@ def decode(data: bytes, run: str) -> list[Event]:
         try:
             if number == 1:
                 _refuse_newer(line, run)
-            if event := _decode(line):
+            if event := _decode(line, run):
                 events.append(event)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            # A guess at a new verdict or status could show a wrong result, or pay for a step again.
+            if (value := str(error).removeprefix("Invalid enum value ")) != str(error):
+                raise UsageError(
+                    f"The run {run} holds a value that this version does not know: {value}.",
+                    _UPGRADE,
+                ) from error
             raise SaddlerError(
                 f"Line {number} of the journal of {run} is damaged: {error}",
                 "Run `git saddler fsck`.",
@@ -44,17 +51,18 @@ def _refuse_newer(line: bytes, run: str) -> None:
     if (found := msgspec.json.decode(line, type=_Header).format) > FORMAT:
         raise UsageError(
             f"The run {run} is stored in format {found}, and this version reads up to {FORMAT}.",
-            "Upgrade saddler-git.",
+            _UPGRADE,
         )
 
 
-def _decode(line: bytes) -> Event | None:
+def _decode(line: bytes, run: str) -> Event | None:
     """Kinds of event and conclusion that a later version added are passed over."""
     try:
         event: Event = _DECODER.decode(line)
     except msgspec.ValidationError:
         raw = msgspec.json.decode(line, type=dict[str, Any])
         if _is_unknown(raw):
+            _refuse_newer(line, run)  # the only way for a later version to shut us out mid-run
             return None
         if isinstance(conclusions := raw.get("conclusions"), list):
             raw["conclusions"] = [each for each in conclusions if not _is_unknown(each)]

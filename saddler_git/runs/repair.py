@@ -95,7 +95,7 @@ def _decodes(lines: bytes, journal: Journal) -> bool:
     try:
         codec.decode(lines, journal.name)
     except UsageError:
-        raise  # a newer format is no damage
+        raise  # what a later version wrote is no damage
     except SaddlerError:
         return False
     return True

@@ -77,12 +77,10 @@ class Site:
 
 
 def fold(events: list[Event], name: str) -> History:
+    remedy = "Restore it from a clone, or start again with `git saddler iterate --new`."
     if not events or not isinstance(started := events[0], Started):
-        raise UsageError(f"The journal of {name} has no first line.", "Run `git saddler fsck`.")
+        raise UsageError(f"The journal of {name} has no first line.", remedy)
     try:
         return History(started, events[1:], name)
     except ValueError as error:
-        raise SaddlerError(
-            f"The journal of {name} is inconsistent: {error}.",
-            "Restore it from a clone, or start again with `git saddler iterate --run NAME`.",
-        ) from error
+        raise SaddlerError(f"The journal of {name} is inconsistent: {error}.", remedy) from error

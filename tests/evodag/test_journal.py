@@ -3,7 +3,7 @@ import pytest
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.repository import Repository
 from saddler_git.evodag.traces import TraceStore
-from saddler_git.model.errors import SaddlerError
+from saddler_git.model.errors import SaddlerError, UsageError
 from saddler_git.model.events import Round
 from saddler_git.model.facts import Chosen
 
@@ -48,6 +48,21 @@ def test_what_a_later_version_adds_is_passed_over(journal):
         print('{"type":"novel"}', file=file)
         print(f'{{"type":"round","conclusions":[{{"type":"novel"}},{chosen}]}}', file=file)
     assert journal.read() == [*EVENTS, Round((Chosen("best", 1),))]
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ('{"type":"session","key":"k","kind":"novel","status":"answered"}', "novel"),
+        ('{"type":"round","conclusions":[{"type":"chosen","role":"odd","candidate":0}]}', "odd"),
+        ('{"type":"novel","format":2}', "format 2"),
+    ],
+)
+def test_what_cannot_be_passed_over_asks_for_an_upgrade(journal, line, named):
+    with journal.file.open("a") as file:
+        print(line, file=file)
+    with pytest.raises(UsageError, match=f"(?s){named}.*Upgrade"):
+        journal.read()
 
 
 def test_copies_that_differ_are_not_mixed(journal):

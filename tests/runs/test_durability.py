@@ -160,13 +160,19 @@ def test_a_fork_pays_nothing_up_to_its_iteration_and_gc_spares_a_paused_run(toy)
     assert len(set(toy.paid())) == len(toy.paid())
 
 
-def test_a_newer_format_is_refused_by_name_and_left_alone(toy):
+def test_what_a_later_release_wrote_is_refused_by_name_and_left_alone(toy):
     toy.git("update-ref", "-d", "refs/saddler/run-1/journal")
     file = toy.path / JOURNAL
-    file.write_text(newer := file.read_text().replace('"format":1', '"format":2'))
-    assert "format 2" in toy.saddler("iterate", code=2).stderr
-    assert "format 2" in toy.saddler("fsck", code=1).stdout
-    assert file.read_text() == newer
+    ours = file.read_text()
+    later = {
+        "dream": ours.replace('"kind":"diagnose"', '"kind":"dream"'),
+        "format 2": ours.replace('"format":1', '"format":2'),
+    }
+    for named, text in later.items():
+        file.write_text(text)
+        for said in (toy.saddler("iterate", code=2).stderr, toy.saddler("fsck", code=1).stdout):
+            assert named in said and "Upgrade" in said and "damaged" not in said
+        assert file.read_text() == text
 
 
 def test_a_fuzzed_journal_is_read_or_refused_with_a_message(toy):
