@@ -1,5 +1,6 @@
 """Results go to standard output and progress to standard error. Nothing is read as markup."""
 
+import json
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
@@ -69,7 +70,8 @@ def _folded(lines: str, stream: Stream) -> str:
 
 
 def print_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+    """As ASCII, which holds a file name that is not UTF-8 and nothing that a terminal obeys."""
+    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,3 +1,5 @@
+import json
+
 import click
 import pytest
 from click.testing import CliRunner
@@ -28,6 +30,13 @@ def test_folding_keeps_the_indent_and_never_breaks_a_command_or_a_path(terminal,
 def test_a_table_has_no_empty_column(terminal, capsys):
     output.print_table(("stage", "model", ">cost"), [("dev", "", "$1")])
     assert click.unstyle(capsys.readouterr().out) == "stage  cost\ndev      $1\n"
+
+
+def test_json_keeps_any_text_and_sends_no_control_to_a_terminal(capsys):
+    texts = ["\x9b2J\x7f\u202e", "caf\udce9.txt", "café"]
+    output.print_json({"texts": texts})
+    printed = capsys.readouterr().out
+    assert json.loads(printed) == {"texts": texts} and printed.replace("\n", "").isprintable()
 
 
 def test_a_suggested_command_stays_on_the_same_run_and_settings():
