@@ -125,6 +125,9 @@ def test_the_command(tmp_path_factory, tmp_path):
 
     assert toy.json("report", "../run.html")["path"] == str(tmp_path.resolve() / "run.html")
     assert "is not a report" in toy.saddler("report", "prompt.md", code=2).stderr
+    toy.saddler("report", "../run.html")
+    (tmp_path / "index.html").write_text("<!doctype html>\n<title>Our agent</title>\n")
+    assert "is not a report" in toy.saddler("report", "../index.html", code=2).stderr
     assert "Cannot write" in toy.saddler("report", "no/run.html", code=2).stderr
     assert toy.checkout() == before
 

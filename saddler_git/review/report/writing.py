@@ -10,7 +10,8 @@ from saddler_git.review.claims import sealed_results
 from saddler_git.review.report.page import render
 from saddler_git.runs.site import Site, fold
 
-_DOCTYPE = b"<!doctype html>"
+_TITLE_END = " · git saddler</title>".encode()
+_HEAD_BYTES = 2000
 
 
 class Written(Report, frozen=True):
@@ -47,5 +48,5 @@ def _usual_place(journal: Journal) -> Path:
 def _spare_other_files(file: Path) -> None:
     if file.is_file():
         with file.open("rb") as old:
-            if not _DOCTYPE.startswith(old.read(len(_DOCTYPE))):
+            if (head := old.read(_HEAD_BYTES)) and _TITLE_END not in head:
                 raise UsageError(f"{file} exists, and is not a report.", "Name another file.")
