@@ -92,7 +92,10 @@ class Bundle:
             sentences.append(f"This was look {test.looks} at the split, so it is optimistic.")
         if test.changed:
             sentences.append(f"Changed since the run began: {listed(test.changed)}.")
-        verdict = "Improved." if test.improved else "No improvement shown."
+        if test.dropped:
+            sentences.append(f"Left out: {counted(test.dropped, 'invalid pair')}.")
+        otherwise = "Worse than the seed." if test.interval[1] < 0 else "No improvement shown."
+        verdict = "Improved." if test.improved else otherwise
         return f"**{verdict}** {escape(' '.join(sentences))}"
 
     def _changes(self, rows: int) -> Iterator[str]:

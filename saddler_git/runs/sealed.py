@@ -116,7 +116,7 @@ class _Sitting:
             return self._blank
         looks = self._looks()
         for look in looks:
-            if look.result and replace(look, result=None) == self._look:
+            if look.result and self._answers(look):
                 return self._reprint(msgspec.convert(look.result, SealedResult))
         count = len({(look.tree, look.settings) for look in (*looks, self._look)})
         # Three paired passes, of which those not planned are for retries.
@@ -129,13 +129,21 @@ class _Sitting:
             )
             result = _judged(result, pairs, self._shop.cases)
             if not result.inconclusive:
-                self._keep(bench, replace(self._look, result=msgspec.to_builtins(result)))
+                bench.ledger.write(self._tested(result))
+                self._keep_in_run(result)
         return result
 
     def _reprint(self, earlier: SealedResult) -> SealedResult:
         """The same two trees may have been tested as other candidates, or in another run."""
         names = "run", "candidate", "seed", "best", "changed"
-        return replace(earlier, reprinted=True, **{n: getattr(self._blank, n) for n in names})
+        result = replace(earlier, **{name: getattr(self._blank, name) for name in names})
+        ours = (look for look in self._history.tests if self._answers(look))
+        if not any(look.result and look.result["best"] == result.best for look in ours):
+            self._keep_in_run(result)
+        return replace(result, reprinted=True)
+
+    def _answers(self, look: Tested) -> bool:
+        return replace(look, result=None) == self._look
 
     def _refuse_a_split_that_cannot_answer(self) -> None:
         if not self._cases:
@@ -186,11 +194,13 @@ class _Sitting:
         rollouts = bench.run(trials, "test")
         return compare(rollouts[::2], rollouts[1::2], self._history.started.pass_score)
 
-    def _keep(self, bench: Bench, tested: Tested) -> None:
-        """In the run too, which travels with `push`, unless `iterate` is holding it."""
-        bench.ledger.write(tested)
+    def _tested(self, result: SealedResult) -> Tested:
+        return replace(self._look, result=msgspec.to_builtins(result))
+
+    def _keep_in_run(self, result: SealedResult) -> None:
+        """For `pr`, `report` and `push` to find, unless `iterate` is holding the run."""
         with suppress(UsageError), held(self._site.journal(self._history.name)) as run:
-            run.ledger.write(tested)
+            run.ledger.write(self._tested(result))
 
 
 def _judged(result: SealedResult, pairs: Comparison, cases: Cases) -> SealedResult:

@@ -21,9 +21,9 @@ def searched(repo):
     return repo
 
 
-def make_best(repo, files):
+def make_best(repo, files, name="run-1"):
     tree = repo.tree(repo.commit(files))
-    with held(Journal(Repository.open(repo.path), "run-1")) as run:
+    with held(Journal(Repository.open(repo.path), name)) as run:
         draft = Candidate(tree=tree, parents=(0,), operation="patch", verdict="accepted", title="T")
         run.record(Chosen("best", run.commit(draft).number))
         run.end_round()
@@ -62,13 +62,20 @@ def test_four_wins_show_nothing_and_later_looks_are_counted(searched):
 
 
 def test_a_tree_that_was_tested_before_is_reprinted_under_its_new_name(searched):
+    searched.git("branch", "start")
     make_best(searched, knows(*TEST))
     first = searched.json("test")
+    searched.saddler("iterate", "--from", "start", "--iterations", 1, "--preset", "autosaddler")
     searched.commit(knows())
-    make_best(searched, knows(*TEST))
+    make_best(searched, knows(*TEST), "run-2")
     again = searched.json("test")
-    assert (again["reprinted"], again["candidate"]) == (True, first["candidate"] + 1)
-    assert again["best"] == searched.git("rev-parse", "saddler/run-1/best") != first["best"]
+    assert (again["reprinted"], again["run"]) == (True, "run-2")
+    assert again["best"] == searched.git("rev-parse", "saddler/run-2/best") != first["best"]
+    request = searched.json("pr", "--target", "start", "--rollouts", 1, code=3)
+    assert "**Improved.**" in request["body"]
+    journal = searched.git("rev-parse", "refs/saddler/run-2/journal")
+    assert searched.json("test") == again
+    assert searched.git("rev-parse", "refs/saddler/run-2/journal") == journal
 
 
 def test_eval_unseals_the_split_and_adding_a_case_does_not_seal_it(searched):
