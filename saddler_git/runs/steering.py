@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from math import hypot
 from statistics import fmean
 
 from msgspec.structs import replace
@@ -15,11 +16,12 @@ from saddler_git.model.errors import Refused, UsageError
 from saddler_git.model.facts import Chosen
 from saddler_git.model.money import Budget
 from saddler_git.model.steps import Trial
-from saddler_git.model.text import counted, listed
+from saddler_git.model.text import counted, listed, one_line
 from saddler_git.runs import starting
 from saddler_git.runs.lab import RunLab
 from saddler_git.runs.meter import Meter
 from saddler_git.runs.progress import Progress
+from saddler_git.runs.quoting import quote, usual_usd
 from saddler_git.runs.run import held
 from saddler_git.runs.site import Site
 from saddler_git.runs.workshop import Workshop
@@ -140,7 +142,8 @@ class Steering:
             for case, repeat in zip(cases, repeats, strict=True)
             for tree in (parent.tree, child.tree)
         ]
-        self.progress.say(f"{child.title}: {counted(len(trials), 'rollout')} to measure it.")
+        usd = usual_usd(history.rollouts, self.shop.project.settings.run.price)
+        self.progress.say(f"{one_line(child.title)}: {quote(len(trials), usd)} to measure it.")
         rollouts = lab.run(trials, child.operation)
         dev = [rollout for rollout in rollouts[1::2] if rollout.split == "dev"]
         return replace(
@@ -151,14 +154,20 @@ class Steering:
 
 
 def _rule(pairs: Comparison) -> tuple[Verdict, bool, str]:
-    """The user asked for it, so only a drop that is shown rejects it. Also: is a gain shown?"""
-    low, high = interval([[fmean(case.after) - fmean(case.before)] for case in pairs.cases])
+    """The user asked for it, so it need not gain. Also: is a gain shown?"""
+    differences = [fmean(case.after) - fmean(case.before) for case in pairs.cases]
+    low, high = interval([[difference] for difference in differences])
     bounds = f"(95% interval {100 * low:+.1f} to {100 * high:+.1f} points)"
     if not pairs.cases or (pairs.invalid and low <= 0):
-        return "inconclusive", False, f"{pairs.invalid + pairs.dropped} pairs were invalid."
+        lost = counted(pairs.invalid + pairs.dropped, "pair")
+        return "inconclusive", False, f"{lost} had no valid score."
     if high < 0:
         return "rejected", False, f"It scores lower than its parent {bounds}."
-    return "accepted", low > 0, f"No drop against its parent is shown {bounds}."
+    if sum(differences) < -hypot(*differences):  # by more than one standard error
+        return "inconclusive", False, f"It scores lower than its parent, perhaps by luck {bounds}."
+    if low > 0:
+        return "accepted", True, f"It scores higher than its parent {bounds}."
+    return "accepted", False, f"Neither a drop nor a gain is shown against its parent {bounds}."
 
 
 @contextmanager
