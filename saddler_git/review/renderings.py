@@ -22,6 +22,8 @@ def remarks(review: Review) -> Iterator[str]:
     if review.base_score is not None and review.head_score is not None:
         measured = f"{counted(len(review.cases), 'case')}, {counted(review.pairs, 'pair')}"
         yield f"Score: {review.base_score:.3f} -> {review.head_score:.3f} ({measured})."
+    if review.base_score == review.head_score == 0:
+        yield "Every rollout scored 0, so no drop could show. Try `git saddler doctor`."
     if review.dropped:
         yield f"Left out: {counted(review.dropped, 'pair')} with no valid score for the base."
     if review.invalid:

@@ -11,6 +11,10 @@ from saddler_git.search.evidence.tally import DROP, GAIN, Tally
 
 Rule = Literal["improves", "no-regression", "strict", "matched"]
 _STANDARD_ERRORS = 2
+_LOCAL = (
+    "Of the cases that clearly moved, the gains outweigh the drops. A gain overall is not shown: "
+    "a larger loss, spread thinly over the others, is not ruled out."
+)
 
 
 class Ruling(Value, frozen=True):
@@ -69,7 +73,9 @@ class Evidence:
         if self.drop.net_shown:
             return Ruling("rejected", "A net drop is shown.")
         if self.gain.net_shown:
-            return Ruling("accepted", f"A net gain is shown{self._reservation()}.")
+            return Ruling(
+                "accepted", "A net gain is shown." if self.gain.outweighs_noise else _LOCAL
+            )
         if not any(any(tally.differences) for tally in self.tallies):
             return Ruling("rejected", "No case scored differently.")
         if self.gain.shown:
@@ -90,11 +96,7 @@ class Evidence:
         for verdict in ("rejected", "inconclusive"):
             if failed := [ruling for ruling in both if ruling.verdict == verdict]:
                 return failed[0]
-        return Ruling("accepted", f"No drop is shown, and a net gain is{self._reservation()}.")
-
-    def _reservation(self) -> str:
-        thin = " on the cases that moved. A loss spread thinly over the others is not ruled out"
-        return "" if self.gain.outweighs_noise else thin
+        return Ruling("accepted", " ".join(ruling.reason for ruling in both))
 
     def _matched(self) -> Ruling:
         caveat = "in one pass. This rule has no error control."
