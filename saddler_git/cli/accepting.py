@@ -8,6 +8,7 @@ from typing import get_args
 import click
 
 from saddler_git.cli.display import displayed
+from saddler_git.cli.inputs import glimpses
 from saddler_git.cli.options import jobs_option, json_option, with_budget, with_site
 from saddler_git.cli.output import (
     EXIT_CODES,
@@ -73,7 +74,7 @@ def accept_command(
     if as_json:
         print_json(result)
     else:
-        print_review(result)
+        print_review(site, result)
     for path, render in ((markdown, as_markdown), (junit, as_junit)):
         if path:
             _write(path, "w", render(result))
@@ -82,7 +83,7 @@ def accept_command(
     sys.exit(EXIT_CODES[result.verdict])
 
 
-def print_review(result: Review) -> None:
+def print_review(site: Site, result: Review) -> None:
     say(headline(result), f"bold {VERDICT_STYLES[result.verdict]}")
     say()
     print_table(
@@ -91,10 +92,12 @@ def print_review(result: Review) -> None:
     )
     if flips := result.flips():
         say()
-        print_table(
-            ("", "case", ">before", ">after"),
-            ((word, one_line(case, 200), old, new) for word, case, old, new in flips[:ROWS]),
+        inputs = glimpses(site, (*result.regressed, *result.fixed))
+        rows = (
+            (word, one_line(case, 200), inputs.get(case, ""), old, new)
+            for word, case, old, new in flips[:ROWS]
         )
+        print_table(("", "case", "input", ">before", ">after"), rows)
         if flips[ROWS:]:
             say(f"… and {len(flips) - ROWS:,} more; `--json` lists all.")
     say()

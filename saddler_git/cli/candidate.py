@@ -1,21 +1,25 @@
 """One candidate in full, as `show` prints it."""
 
+from collections.abc import Sequence
+
 from rich.text import Text
 
-from saddler_git.cli.output import VERDICT_STYLES, paid, print_table, say, text
+from saddler_git.cli.inputs import glimpses
+from saddler_git.cli.output import VERDICT_STYLES, paid, print_table, say
 from saddler_git.evodag import messages
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.comparison import CaseChange
 from saddler_git.model.history import History
-from saddler_git.model.text import counted, one_line
+from saddler_git.model.text import counted, one_line, printable
 from saddler_git.review.result import tally_of
+from saddler_git.runs.site import Site
 
 _ROWS = 20
 _FLIP_STYLES = {"fixed": "green", "regressed": "red"}
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 
-def print_candidate(history: History, candidate: Candidate, diff: str) -> None:
+def print_candidate(site: Site, history: History, candidate: Candidate, diff: str) -> None:
     say(f"Candidate {candidate.number} of {history.name}, commit {candidate.commit}", "yellow")
     say(one_line(candidate.title), "bold")
     say()
@@ -41,20 +45,24 @@ def print_candidate(history: History, candidate: Candidate, diff: str) -> None:
         say()
         say(candidate.explanation)
     if evidence := candidate.evidence:
-        changes = evidence.cases
-        if len(changes) > _ROWS:
-            changes = tuple(change for change in changes if change.flip in _FLIP_STYLES)
         say()
-        if changes:
-            print_table(("case", ">before", ">after", ""), map(_case_row, changes))
-        if unchanged := len(evidence.cases) - len(changes):
-            say(f"{counted(unchanged, 'case')} did not flip; `show --json` lists them.", "dim")
+        _print_cases(site, evidence.cases)
     if diff:
         say()
-        lines = (text(line, _DIFF_STYLES.get(line[:1], "")) for line in diff.splitlines())
-        say(Text("\n").join(lines))
+        lines = printable(diff).splitlines()
+        say(Text("\n").join(Text(line, _DIFF_STYLES.get(line[:1], "")) for line in lines))
 
 
-def _case_row(change: CaseChange) -> tuple[object, ...]:
+def _print_cases(site: Site, cases: Sequence[CaseChange]) -> None:
+    shown = cases if len(cases) <= _ROWS else [c for c in cases if c.flip in _FLIP_STYLES]
+    if shown:
+        inputs = glimpses(site, (change.case for change in shown))
+        rows = (_case_row(change, inputs.get(change.case, "")) for change in shown)
+        print_table(("case", "input", ">before", ">after", ""), rows)
+    if unchanged := len(cases) - len(shown):
+        say(f"{counted(unchanged, 'case')} did not flip; `show --json` lists them.", "dim")
+
+
+def _case_row(change: CaseChange, input: str) -> tuple[object, ...]:
     flip = Text(change.flip, _FLIP_STYLES.get(change.flip, "dim"))
-    return one_line(change.case), tally_of(change.before), tally_of(change.after), flip
+    return one_line(change.case), input, tally_of(change.before), tally_of(change.after), flip

@@ -3,6 +3,7 @@
 import click
 
 from saddler_git.cli.display import displayed
+from saddler_git.cli.inputs import glimpse
 from saddler_git.cli.options import jobs_option, json_option, with_budget, with_site
 from saddler_git.cli.output import paid, print_json, print_table, say
 from saddler_git.model.cases import SPLITS, Split
@@ -45,5 +46,4 @@ def eval_command(
 
 def _row(case: CaseScore) -> tuple[str, ...]:
     score = "invalid" if case.score is None else f"{case.score:.2f}"
-    given = "" if case.input is None else one_line(str(case.input), 40)
-    return case.id, score, given, one_line(case.feedback, 120)
+    return case.id, score, glimpse(case.input), one_line(case.feedback, 120)

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from saddler_git.cli.candidate import print_candidate
 from saddler_git.cli.graph import describe, lanes
+from saddler_git.cli.inputs import glimpses
 from saddler_git.cli.options import json_option, run_option, with_site
 from saddler_git.cli.output import print_json, print_table, say, say_row
 from saddler_git.cli.status import print_outcome, print_spend
@@ -76,7 +77,7 @@ def show(site: Site, name: str, run: str | None, as_json: bool) -> None:
     diff = site.repository.diff(parent.tree, candidate.tree, lambda path: True)
     if as_json:
         return print_json(asdict(views.candidates(history)[candidate.number]) | {"diff": diff})
-    print_candidate(history, candidate, diff)
+    print_candidate(site, history, candidate, diff)
 
 
 @click.command()
@@ -91,11 +92,14 @@ def patterns(site: Site, run: str | None, as_json: bool) -> None:
         return print_json(found)
     if not found:
         return say(f"{history.name} has no patterns. `default` and `activesaddler` keep them.")
+    inputs = glimpses(site, (case for view in found for case in view.cases))
     for view in found:
         say(one_line(view.name), "bold")
         attempts, cases = counted(view.attempts, "attempt"), counted(len(view.cases), "case")
         say(f"  {view.state}, priority {view.priority:.3f}, {attempts}, {cases}")
         say(f"  {one_line(listed(view.cases, 4))}", "dim")
+        if example := next(filter(None, map(inputs.get, view.cases)), None):
+            say(f"  such as: {example}", "dim")
 
 
 @click.command()

@@ -50,7 +50,7 @@ def pr(
     if as_json:
         print_json(shipment)
     elif shipment.review:
-        _print(shipment, shipment.review)
+        _print(site, shipment, shipment.review)
     elif shipment.candidate:
         say(f"Nothing to ship: {shipment.target} has all of candidate {shipment.candidate}.")
     else:
@@ -58,25 +58,31 @@ def pr(
     sys.exit(EXIT_CODES[shipment.review.verdict] if shipment.review else 0)
 
 
-def _print(shipment: Shipment, review: Review) -> None:
+def _print(site: Site, shipment: Shipment, review: Review) -> None:
     if shipment.url:
-        print_review(review)
+        print_review(site, review)
         return say(f"\n{'Updated' if shipment.updated else 'Opened'} {shipment.url}")
     is_rejected = review.verdict == "rejected"
     if is_rejected or console().is_terminal:
-        print_review(review)
+        print_review(site, review)
     else:
         say(text(f"{shipment.title}\n\n{shipment.body.rstrip()}"))
     if is_rejected:
         _advise(f"{shipment.branch} was not sent.")
-        if review.rule != "no-regression" and review.pairs and not review.regressed:
-            _advise("For a change that need not gain, use `--rule no-regression`.")
     elif console().is_terminal:
         _advise("For the text of the request, repeat this with `> FILE`.")
+    if _lacks_only_a_gain(review):
+        _advise("For a change that need not gain, use `--rule no-regression`.")
     merge = f"git switch {shlex.quote(shipment.target)} && git merge {shipment.branch}"
     usual = "push the branch and open a request" if shipment.push_command else "merge it here"
     _advise(f"To {'overrule the gates' if is_rejected else 'ship it'}, {usual}:")
     say(text(f"  {shipment.push_command or merge}"), stream="err")
+
+
+def _lacks_only_a_gain(review: Review) -> bool:
+    unmet = [gate.name for gate in review.gates if gate.passed is False]
+    is_harmless = bool(review.pairs) and not (review.regressed or review.invalid)
+    return unmet == ["function"] and review.rule != "no-regression" and is_harmless
 
 
 def _advise(line: str) -> None:

@@ -6,6 +6,7 @@ import click
 
 from saddler_git.cli.candidate import print_candidate
 from saddler_git.cli.display import displayed
+from saddler_git.cli.graph import named
 from saddler_git.cli.options import (
     WHOLE,
     json_option,
@@ -39,12 +40,12 @@ def merge(
 ) -> None:
     """Merge B into the candidate A, and measure the result against A.
 
-    B may be a commit of your own. Unless a drop is shown, the merge is the next parent. It becomes
-    best if A was, and a gain is shown.
+    B may be a commit of your own. Unless it scores lower, the merge is the next parent. It becomes
+    best if A was, and it scores clearly higher.
     """
     with displayed() as display, steering(site, run, budget, display) as steer:
         candidate = steer.merge(first, second)
-    _report(steer.lab.history, candidate, as_json)
+    _report(site, steer.lab.history, candidate, as_json)
 
 
 @click.command()
@@ -56,11 +57,11 @@ def merge(
 def revert(site: Site, name: str, run: str | None, budget: Budget, as_json: bool) -> None:
     """Undo one patch of best (else of the working parent), and measure the result.
 
-    Unless a drop is shown, the revert takes its parent's place. `rollback` to it overrules a drop.
+    Unless it scores lower, the revert takes its parent's place. `rollback` to it overrules that.
     """
     with displayed() as display, steering(site, run, budget, display) as steer:
         candidate = steer.revert(name)
-    _report(steer.lab.history, candidate, as_json)
+    _report(site, steer.lab.history, candidate, as_json)
 
 
 @click.command("rollback")
@@ -105,11 +106,23 @@ def fork_command(
     say(f"Go on with `{command}`, perhaps under another `goal` or optimizer.")
 
 
-def _report(history: History, candidate: Candidate, as_json: bool) -> None:
+def _report(site: Site, history: History, candidate: Candidate, as_json: bool) -> None:
     if as_json:
         print_json(views.candidates(history)[candidate.number])
     else:
-        print_candidate(history, candidate, "")
-        say()
-        say(f"Best is candidate {history.best.number}; the next parent is {history.head.number}.")
+        print_candidate(site, history, candidate, "")
+        best, head = named(history.best.number), named(history.head.number)
+        say(f"\nBest is {best}; the next parent is {head}.")
+        _print_next(history, candidate)
     sys.exit(EXIT_CODES[candidate.verdict])
+
+
+def _print_next(history: History, candidate: Candidate) -> None:
+    steps = {}
+    if candidate != history.best:
+        steps[f"rollback {candidate.number}"] = "make it best all the same"
+    if candidate.operation == "revert":
+        steps[f"pr {candidate.number} --rule no-regression"] = "if the patch was shipped"
+    if steps:
+        say()
+        print_commands({suggested(command): why for command, why in steps.items()})

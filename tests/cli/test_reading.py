@@ -26,11 +26,13 @@ if request['kind'] == 'diagnose':
     open('tool.txt', 'a').write('know ants\\nknow bees\\nknow cats\\n{hostile}\\n')
     reply(title='{hostile}', diagnosis='{hostile}', patch_type='tool-fix')"""
     toy = Toy.make(tmp_path, optimizer=script)
+    toy.commit({"train.jsonl": "".join(f'{{"input": "ants \\u001b[{n}J"}}\n' for n in range(3))})
     for command in ("iterate", "status", "log", "show", "lessons"):
         done = toy.saddler(command)
         assert "[bold]x[/]" in done.stdout and ":smile:" in done.stdout
         assert "\x1b" not in done.stdout + done.stderr
 
+    assert "ants \N{REPLACEMENT CHARACTER}[2J" in toy.saddler("show").stdout
     shown = toy.json("show", "saddler/run-1/best")
     assert shown["parents"] == [toy.git("rev-parse", "HEAD")]
     assert [case["flip"] for case in shown["cases"]] == ["fixed"] * 3

@@ -245,6 +245,23 @@ def test_markup_in_a_case_id_stays_text_everywhere(repo, files, tmp_path, monkey
     assert suite[5].get("name").startswith("[red]@team <img src=x>")
 
 
+def test_a_hashed_id_comes_with_its_input_but_no_dev_input_is_stored(repo, files, monkeypatch):
+    for split, question in (("train", "Why is the sky blue?"), ("dev", "Who wrote it?")):
+        files[f"{split}.jsonl"] = rows([question], id={question: ""})
+    propose(repo, files, knows("Why is the sky blue?", "Who wrote it?"))
+    command = "accept", "main", "--rule", "matched", "--markdown", "../result.md"
+    piped = repo.saddler(*command).stdout
+    assert "Why is the sky blue?" in piped and "Who wrote it?" not in piped
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    assert "Who wrote it?" in repo.saddler(*command).stdout
+    assert "Who wrote it?" not in (repo.path.parent / "result.md").read_text()
+
+
+def test_a_pass_that_no_change_could_have_failed_says_so(repo, files, unwell):
+    propose(repo, files, knows())
+    assert "no drop could show" in repo.saddler("accept", "main", "--rule", "no-regression").stdout
+
+
 def test_escapes_in_a_path_stay_text(repo, files, tmp_path):
     propose(repo, files, {"\x1b[2J\uffff.py": "get(url, verify=False)"})
     junit = tmp_path / "junit.xml"

@@ -84,6 +84,19 @@ def test_the_target_is_the_remotes_and_a_branch_in_use_is_left_alone(toy):
     assert toy.checkout() == before
 
 
+def test_another_rule_is_offered_only_where_it_would_help(toy):
+    squash(toy, BEST)
+    toy.git("switch", "-qc", "mine")
+    toy.commit({"prompt.md": "Be brief.\n"})
+    toy.git("switch", "-q", "main")
+    toy.saddler("merge", "best", "mine")
+    assert "--rule no-regression" in toy.saddler("pr", 3, code=1).stderr
+    toy.git("switch", "-qc", "thrifty", "refs/saddler/run-1/candidates/0")
+    toy.configure(gates={"cost": {"usd": {"max": 0.1}}})
+    toy.commit({})
+    assert "no-regression" not in toy.saddler("pr", "--target", "thrifty", code=1).stderr
+
+
 def test_a_conflict_and_an_unknown_target_cost_nothing(toy):
     toy.git("rm", "-q", "tool.txt")
     toy.commit({})

@@ -71,6 +71,14 @@ def test_reverting_a_good_patch_is_rejected_and_rollback_overrules_that(toy):
     assert toy.json("status")["kept"] == [2]
 
 
+def test_a_lower_score_that_luck_could_explain_moves_nothing(tmp_path_factory, tmp_path):
+    toy = toy_run(tmp_path_factory, tmp_path)
+    done = toy.saddler("revert", 1, code=3)
+    assert "scores lower than its parent" in done.stdout and "(about $" in done.stderr
+    assert "git saddler rollback 3" in done.stdout
+    assert toy.json("log")[2]["roles"] == ["best", "head"]
+
+
 def test_rollback_refuses_a_dirty_tree_then_sets_the_next_parent(toy):
     toy.write({"agent.sh": "edited"})
     assert "agent.sh" in toy.saddler("rollback", code=2).stderr

@@ -1,0 +1,34 @@
+"""A glimpse of a case's input, since an id that is only a hash tells a reader nothing."""
+
+import re
+from collections.abc import Iterable
+
+from saddler_git.cli.output import console
+from saddler_git.model.errors import UsageError
+from saddler_git.model.text import one_line
+from saddler_git.rollouts.matching import as_text
+from saddler_git.runs.site import Site
+
+_HASH = re.compile("[0-9a-f]{12}")
+_WIDTH = 36
+"""What `show` has left of 80 columns."""
+
+
+def glimpse(input: object) -> str:
+    return "" if input is None else one_line(as_text(input), _WIDTH)
+
+
+def glimpses(site: Site, ids: Iterable[str]) -> dict[str, str]:
+    """From the working tree's cases. Dev is for a terminal alone, since a CI job's log is kept."""
+    if not (hashed := set(filter(_HASH.fullmatch, ids))):
+        return {}
+    # YAML is slow to import, and a run is read without its settings otherwise.
+    from saddler_git.config.cases import load_cases
+    from saddler_git.config.project import load_project
+
+    try:
+        cases = load_cases(load_project(site.repository.root, site.config))
+    except UsageError:
+        return {}
+    shown = cases.of("train", "dev") if console().is_terminal else cases.of("train")
+    return {case.id: glimpse(case.input) for case in shown if case.id in hashed}
