@@ -10,10 +10,12 @@ from saddler_git.model.patches import PATCH_TYPES
 from saddler_git.model.steps import Rollout
 from saddler_git.model.tasks import Diagnose
 from saddler_git.search.default.choose import Target, left_after
-from saddler_git.search.default.desk import Desk
+from saddler_git.search.default.context import Context
 
 SHOWN, HELD_OUT = 3, 5
 """The most cases of each kind."""
+WAVE = 1 / 4
+"""The most of the spare budget for patches written at once, since none learns from the others."""
 
 
 class _Plan(NamedTuple):
@@ -22,16 +24,16 @@ class _Plan(NamedTuple):
     held_out: tuple[str, ...] = ()
 
 
-def attack(desk: Desk, ranked: Sequence[Target], keep_back: float) -> None:
+def attack(context: Context, ranked: Sequence[Target], keep_back: float) -> None:
     """Up to `parallel` targets from the working parent, as long as `keep_back` rollouts remain."""
-    lab, head, since = desk.lab, desk.history.head, len(desk.history.rollouts)
-    count = 1
-    while count < desk.parallel and left_after(desk, count + 1) >= keep_back:
+    lab, head, since = context.lab, context.history.head, len(context.history.rollouts)
+    count, keep_back = 1, max(keep_back, (1 - WAVE) * context.purse.spare())
+    while count < context.parallel and left_after(context, count + 1) >= keep_back:
         count += 1
     plans = list(islice(_plans(ranked), count))
     # Steering regresses twice as often, but a fault in a prompt needs it: it is offered last.
     types = tuple(sorted(lab.patch_types, key=lambda kind: PATCH_TYPES[kind][0] == "steering"))
-    tasks = [Diagnose(head, _evidence(desk, plan.shown), types, plan.pattern) for plan in plans]
+    tasks = [Diagnose(head, _evidence(context, plan.shown), types, plan.pattern) for plan in plans]
     trees = set()
     for plan, patch in zip(plans, lab.patch(tasks), strict=True):
         if patch and patch.tree not in trees:
@@ -56,13 +58,13 @@ def _plans(ranked: Sequence[Target]) -> Iterator[_Plan]:
             del unnamed[:SHOWN]
 
 
-def _evidence(desk: Desk, shown: Sequence[str]) -> tuple[Rollout, ...]:
+def _evidence(context: Context, shown: Sequence[str]) -> tuple[Rollout, ...]:
     """A stored failure of each case, and one success: of the same cases if there is one."""
-    failures = (desk.beliefs[case].failure for case in shown)
+    failures = (context.beliefs[case].failure for case in shown)
     successes = (
         row.rollout
-        for case in (*shown, *desk.record.seen)
-        for row in reversed(desk.beliefs[case].rows)
-        if row.score >= desk.history.started.pass_score and row.held <= desk.record.kept
+        for case in (*shown, *context.record.seen)
+        for row in reversed(context.beliefs[case].rows)
+        if row.score >= context.history.started.pass_score and row.held <= context.record.kept
     )
     return (*filter(None, failures), *islice(successes, 1))

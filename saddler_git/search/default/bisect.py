@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from saddler_git.search.default.beliefs import BREAKS, Belief
-from saddler_git.search.default.desk import Desk
+from saddler_git.search.default.context import Context
 from saddler_git.search.default.odds import GOOD, HIT, NOTHING, entropy, forecast
 from saddler_git.search.default.probe import Exposure
 from saddler_git.search.default.record import Changes
@@ -40,7 +40,7 @@ class _Account(NamedTuple):
 class _Suspicion:
     """A case's stories, weighed again with what other cases tell of each patch."""
 
-    def __init__(self, desk: Desk, belief: Belief, hazards: dict[int, float]) -> None:
+    def __init__(self, context: Context, belief: Belief, hazards: dict[int, float]) -> None:
         self.belief = belief
         sign = HIT if belief.label else GOOD
         accounts = []
@@ -59,7 +59,7 @@ class _Suspicion:
         self.guilt = {
             account.culprit: account.chance
             for account in self._accounts
-            if account.culprit is not None and account.culprit not in desk.record.spared
+            if account.culprit is not None and account.culprit not in context.record.spared
         }
         self.chance = sum(self.guilt.values())
 
@@ -70,23 +70,23 @@ class _Suspicion:
         return entropy(mean) - sum(weight * entropy(chance) for weight, chance in chances)
 
 
-def follow_up(desk: Desk, exposure: Exposure, least: float) -> bool:
+def follow_up(context: Context, exposure: Exposure, least: float) -> bool:
     """Revert a culprit, or run the cases that may have one. False if there is neither to do."""
-    beliefs = (desk.beliefs[case] for case in desk.record.rollouts)
+    beliefs = (context.beliefs[case] for case in context.record.rollouts)
     alarmed = ((belief, exposure.hazards(belief)) for belief in beliefs if belief.alarms)
-    weighed = (_Suspicion(desk, *each) for each in alarmed if _odds(*each) > least)
+    weighed = (_Suspicion(context, *each) for each in alarmed if _odds(*each) > least)
     suspicions = sorted((s for s in weighed if s.chance > least), key=lambda s: -s.chance)
     cuts: list[list[tuple[str, str]]] = []
     for suspicion in suspicions:
-        ranked = desk.afford(_cuts(desk, suspicion, TELLING * least))
+        ranked = context.afford(_cuts(context, suspicion, TELLING * least))
         culprit = max(suspicion.guilt, key=suspicion.guilt.__getitem__)
         if suspicion.guilt[culprit] > (BLAME if ranked else LAST_BLAME):
-            if warranted(desk, desk.history.candidates[culprit], suspicion.belief):
-                revert(desk, desk.history.candidates[culprit], suspicion.belief)
+            if warranted(context, context.history.candidates[culprit], suspicion.belief):
+                revert(context, context.history.candidates[culprit], suspicion.belief)
                 return True
-        elif ranked and len(cuts) < desk.width:
+        elif ranked and len(cuts) < context.width:
             cuts.append(ranked)
-    return desk.advance(cuts, STAGE)
+    return context.advance(cuts, STAGE)
 
 
 def _odds(belief: Belief, hazards: dict[int, float]) -> float:
@@ -94,15 +94,15 @@ def _odds(belief: Belief, hazards: dict[int, float]) -> float:
     return sum(ratio * hazards[patch] for patches, ratio in belief.alarms for patch in patches)
 
 
-def _cuts(desk: Desk, suspicion: _Suspicion, least_bits: float) -> list[tuple[str, str]]:
+def _cuts(context: Context, suspicion: _Suspicion, least_bits: float) -> list[tuple[str, str]]:
     """The case on each ancestor that would tell something, the one that tells most first."""
-    record, belief = desk.record, suspicion.belief
+    record, belief = context.record, suspicion.belief
     traced = sum(rollout.stage == STAGE for rollout in record.rollouts[belief.case])
     counted = sum(row.rollout.stage == STAGE for row in belief.rows)
     if traced >= MOST_ROLLOUTS or traced - counted >= MOST_HIDDEN:
         return []
     bits = {}
-    for ancestor in reversed(desk.history.ancestry(desk.history.head)):
+    for ancestor in reversed(context.history.ancestry(context.history.head)):
         if belief.fixers <= (held := record.held[ancestor.tree]):
             bits[ancestor.tree] = suspicion.information(held)
     ranked = sorted(bits, key=bits.__getitem__, reverse=True)

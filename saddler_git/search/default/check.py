@@ -1,8 +1,9 @@
 """Step 6: set the working parent against the seed on fresh pairs before `best` moves to it.
 
-The test is a bet on each pair. If the parent is no better, it wins at most one pair in four and
-loses as many, and no bet pays on average. So the chance of ever multiplying the stake by 1 / alpha
-is at most alpha, however the cases are picked and whenever the betting stops.
+The test is a bet on each pair. If the parent does as well as the seed on a case, with chance p, it
+wins a pair as often as it loses one: p (1 - p), which is at most 1/4. Then no bet pays on average.
+So if it is no better on the cases picked, the chance of ever multiplying the stake by 1 / alpha is
+at most alpha, however they are picked and whenever the betting stops.
 """
 
 import math
@@ -14,7 +15,7 @@ from saddler_git.model.comparison import compare
 from saddler_git.model.facts import Chosen
 from saddler_git.model.findings import Checked
 from saddler_git.model.steps import Rollout, Trial
-from saddler_git.search.default.desk import Desk
+from saddler_git.search.default.context import Context
 from saddler_git.search.default.rows import scored
 
 ALPHA, SHRINK = 0.04, 0.2
@@ -37,7 +38,7 @@ class _Fixed:
 
     @property
     def lead(self) -> float:
-        """The expected one, so that a few rollouts count for less than many."""
+        """The expected one. It starts from 0.7 against 0.3, so few rollouts count for less."""
         wins, losses = (sum(score > self.cut for score in side) for side in (self.new, self.old))
         return (wins + 0.7) / (len(self.new) + 1) - (losses + 0.3) / (len(self.old) + 1)
 
@@ -46,21 +47,21 @@ class _Fixed:
         return (fmean(self.old) + fmean(self.new)) / 2
 
 
-def due(desk: Desk) -> bool:
+def due(context: Context) -> bool:
     """The working parent is new, and the budget could pay for it to pass."""
-    head = desk.history.head
-    decided = any(c.candidate == head.number and not c.cut_short for c in desk.record.checks)
-    if decided or head.tree == desk.history.best.tree or not _fixed(desk):
+    head = context.history.head
+    decided = any(c.candidate == head.number and not c.cut_short for c in context.record.checks)
+    if decided or head.tree == context.history.best.tree or not _fixed(context):
         return False
-    return desk.purse.left >= 2 * _wins_needed(desk, 1.0)
+    return context.purse.left >= 2 * _wins_needed(context, 1.0)
 
 
-def check(desk: Desk) -> None:
-    lab, seed, head = desk.lab, desk.history.seed, desk.history.head
-    fixed, affordable = _fixed(desk), desk.purse.left / 2
+def check(context: Context) -> None:
+    lab, seed, head = context.lab, context.history.seed, context.history.head
+    fixed, affordable = _fixed(context), context.purse.left / 2
     rollouts: list[Rollout] = []
     stake = 1.0
-    while (wins := _wins_needed(desk, stake)) > 0 and stake > HOPELESS:
+    while (wins := _wins_needed(context, stake)) > 0 and stake > HOPELESS:
         if len(rollouts) / 2 + wins > min(affordable, MOST_PAIRS):
             break
         fixed.sort(key=lambda each: each.lead, reverse=True)
@@ -71,7 +72,7 @@ def check(desk: Desk) -> None:
         for (each, _), old, new in zip(turns, batch[::2], batch[1::2], strict=True):
             stake *= _settle(each, old, new)
         rollouts += batch
-    pairs = compare(rollouts[::2], rollouts[1::2], desk.history.started.pass_score)
+    pairs = compare(rollouts[::2], rollouts[1::2], context.history.started.pass_score)
     passed = wins <= 0
     cut_short = not passed and stake > HOPELESS and affordable < MOST_PAIRS
     lab.record(Checked(head.number, pairs, passed, cut_short))
@@ -91,13 +92,13 @@ def _settle(fixed: _Fixed, old: Rollout, new: Rollout) -> float:
     return WIN if score > cut else LOSS
 
 
-def _wins_needed(desk: Desk, stake: float) -> int:
-    alpha = ALPHA * SHRINK ** sum(not earlier.passed for earlier in desk.record.checks)
+def _wins_needed(context: Context, stake: float) -> int:
+    alpha = ALPHA * SHRINK ** sum(not earlier.passed for earlier in context.record.checks)
     return math.ceil(math.log(1 / alpha / stake, WIN))
 
 
-def _fixed(desk: Desk) -> list[_Fixed]:
-    record, found = desk.record, []
+def _fixed(context: Context) -> list[_Fixed]:
+    record, found = context.record, []
     for case in record.seen:
         if fixers := record.kept.intersection(record.fixers.get(case, ())):
             rows = scored(record, case)

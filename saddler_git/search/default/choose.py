@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from saddler_git.model.facts import PatternState, Rated
 from saddler_git.search.default.beliefs import Belief
-from saddler_git.search.default.desk import Desk
+from saddler_git.search.default.context import Context
 from saddler_git.search.default.record import Record
 
 CONFIRMATION = 4
@@ -44,13 +44,13 @@ class Target(NamedTuple):
 class FixRates:
     """How often a patch was kept, in the run and for each pattern."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: Context) -> None:
         self._tries: Counter[str | None] = Counter()
         self._wins: Counter[str | None] = Counter()
-        for attempt in desk.record.attempts:
+        for attempt in context.record.attempts:
             self._tries[attempt.pattern] += 1
             if attempt.candidate is not None:
-                verdict = desk.history.candidates[attempt.candidate].verdict
+                verdict = context.history.candidates[attempt.candidate].verdict
                 self._wins[attempt.pattern] += verdict == "accepted"
         wins = self._wins.total() + FIRST_FIX_RATE * FIRST_FIX_RATE_WEIGHT
         self._overall = wins / (self._tries.total() + FIRST_FIX_RATE_WEIGHT)
@@ -60,62 +60,64 @@ class FixRates:
         return wins / (self._tries[pattern] + PATTERN_WEIGHT)
 
 
-def left_after(desk: Desk, patches: int) -> float:
+def left_after(context: Context, patches: int) -> float:
     """The spare rollouts once this many patches are written and measured."""
-    return desk.purse.spare(patches) - patches * CONFIRMATION
+    return context.purse.spare(patches) - patches * CONFIRMATION
 
 
-def targets(desk: Desk) -> list[Target]:
+def targets(context: Context) -> list[Target]:
     """Each pattern, and each case with no label, that is worth a patch. The best comes first."""
-    record = desk.record
+    record = context.record
     patterns: dict[str, list[Belief]] = {}
     unnamed = []
-    for case in (*record.seen, *record.unseen(record.train, _looks_at_once(desk))):
-        belief = desk.beliefs[case]
+    for case in (*record.seen, *record.unseen(record.train, _looks_at_once(context))):
+        belief = context.beliefs[case]
         promising = belief.lift > NEGLIGIBLE and record.tries[case] < MOST_TRIES
-        if promising and (desk.may_look(belief) or belief.fails_now):
+        if promising and (context.may_look(belief) or belief.fails_now):
             if belief.label:
                 patterns.setdefault(belief.label, []).append(belief)
             else:
                 unnamed.append([belief])
-    fix_rates, can_look = FixRates(desk), not 0 <= left_after(desk, patches=1) < 1
+    # The last patch is better bought unchecked than not at all.
+    fix_rates, can_look = FixRates(context), not 0 <= left_after(context, patches=1) < 1
     found = (
-        _target(desk, cases, fix_rates.of(cases[0].label), can_look)
+        _target(context, cases, fix_rates.of(cases[0].label), can_look)
         for cases in (*patterns.values(), *unnamed)
     )
     return sorted(filter(None, found), key=lambda target: target.rate, reverse=True)
 
 
-def doubtful(desk: Desk, ranked: Sequence[Target]) -> list[str]:
+def doubtful(context: Context, ranked: Sequence[Target]) -> list[str]:
     """The cases to run before the best targets are attacked: a rollout costs less than a patch."""
-    first = ranked[: desk.parallel]
-    if 2 * sum(target.doubtful for target in first) <= len(first) and not first[0].doubtful:
-        if not _fixes_spread(desk.record):
+    first = ranked[: context.parallel]
+    mostly_sure = 2 * sum(target.doubtful for target in first) <= len(first)
+    if mostly_sure and not first[0].doubtful:
+        if not _fixes_spread(context.record):
             return []
         # An earlier patch may have fixed this one too, and an old trace would mislead.
         leads = (target.cases[0] for target in first if not target.doubtful)
-        stale = [lead.case for lead in leads if not lead.fails_now and desk.may_look(lead)]
-        return stale[: int(min(left_after(desk, patches=1), len(stale)))]
-    doubts = [target for target in ranked if target.doubtful][: _looks_at_once(desk)]
+        stale = [lead.case for lead in leads if not lead.fails_now and context.may_look(lead)]
+        return stale[: int(min(left_after(context, patches=1), len(stale)))]
+    doubts = [target for target in ranked if target.doubtful][: _looks_at_once(context)]
     near = sum(target.rate >= NEAR * first[0].rate for target in doubts)
-    count = min(max(near, desk.width), left_after(desk, patches=1))
+    count = min(max(near, context.width), left_after(context, patches=1))
     return [target.cases[0].case for target in doubts[: int(count)]]
 
 
-def rate(desk: Desk, ranked: Sequence[Target]) -> None:
+def record_priorities(context: Context, ranked: Sequence[Target]) -> None:
     """Record each pattern whose state or priority has changed. Priority is in points of gain."""
-    history, by_name = desk.history, {target.pattern: target for target in ranked}
-    patched = {history.candidates[number].pattern for number in desk.record.kept}
+    history, by_name = context.history, {target.pattern: target for target in ranked}
+    patched = {history.candidates[number].pattern for number in context.record.kept}
     for name, pattern in history.patterns.items():
         target = by_name.get(name)
         state: PatternState = "parked"
         priority = 0.0
         if target and (name not in patched or any(case.flaw > 1 / 2 for case in target.cases)):
             state, priority = "open", round(100 * target.gain, 2)
-        elif name in patched or all(desk.beliefs[s.case].fixers for s in pattern.sightings):
+        elif name in patched or all(context.beliefs[s.case].fixers for s in pattern.sightings):
             state = "fixed"
         if (state, priority) != (pattern.state, pattern.priority):
-            desk.lab.record(Rated(name, state, priority))
+            context.lab.record(Rated(name, state, priority))
 
 
 def _fixes_spread(record: Record) -> bool:
@@ -131,8 +133,10 @@ def _fixes_spread(record: Record) -> bool:
     return True
 
 
-def _target(desk: Desk, cases: list[Belief], fix_rate: float, can_look: bool) -> Target | None:
-    record, price = desk.record, desk.purse.patch + CONFIRMATION
+def _target(
+    context: Context, cases: list[Belief], fix_rate: float, can_look: bool
+) -> Target | None:
+    record, price = context.record, context.purse.patch + CONFIRMATION
     cases.sort(key=lambda each: (not each.failure, -each.lift * RETRY ** record.tries[each.case]))
     lead = cases[0]
     flaw, lift = max(each.flaw for each in cases), sum(each.lift for each in cases)
@@ -143,15 +147,15 @@ def _target(desk: Desk, cases: list[Belief], fix_rate: float, can_look: bool) ->
         lift *= 1 - DISCOUNT / len(cases)
     looks = min(LOOKING * (1 - flaw) * price, ENOUGH_LOOKS + sum(r.outcome.good for r in lead.rows))
     doubt = not lead.failure or len(lead.rows) < looks
-    doubt = doubt and can_look and desk.may_look(lead)
+    doubt = doubt and can_look and context.may_look(lead)
     gain = fix_rate * lift / len(record.seen)
     if fix_rate * lift < NEGLIGIBLE or not (doubt or lead.failure):
         return None
-    # A look settles most of the doubt, and then only a real flaw is patched.
+    # Two looks settle most of the doubt, and then only a real flaw is patched.
     cost = 2 + flaw * price if doubt else price
     return Target(lead.label, tuple(cases), gain, gain / cost, doubt)
 
 
-def _looks_at_once(desk: Desk) -> int:
+def _looks_at_once(context: Context) -> int:
     """It grows with the cases seen, as does the work of choosing among them."""
-    return max(desk.batch, len(desk.record.seen) // 20)
+    return max(context.batch, len(context.record.seen) // 20)

@@ -44,6 +44,7 @@ def learn(sightings: Sequence[Sighting]) -> Labels:
     # more names than that are given to bad luck as well.
     telling = min(BEST_TELLING, 2 * named) * (1 - changing)
     stray = min(max(changing, 2 * named - 1), 0.9)
+    # Rounded, since every belief is worked out anew when these change.
     return Labels(catch_all, round(telling, 1), max(round(stray * 20) / 20, 0.05))
 
 

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from saddler_git.search.default.beliefs import Belief
-from saddler_git.search.default.desk import Desk
+from saddler_git.search.default.context import Context
 from saddler_git.search.default.record import Changes
 
 FIRST_RISK, FIRST_RISK_WEIGHT = 0.35, 5
@@ -40,11 +40,11 @@ class Probe(NamedTuple):
 class Exposure:
     """How much harm each kept patch may still hide."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk, record = desk, desk.record
+    def __init__(self, context: Context) -> None:
+        self._context, record = context, context.record
         counts: dict[Changes, float] = defaultdict(float)
         for case in record.rollouts:
-            belief = desk.beliefs[case]
+            belief = context.beliefs[case]
             for patches, passes in belief.cleared:
                 counts[patches] += _cleared(passes)
             for patches, ratio in belief.alarms:
@@ -64,12 +64,12 @@ class Exposure:
 
         A probe waits as long as it can, since a later one covers more patches.
         """
-        if not (probes := self.probes[: self._desk.batch]):
+        if not (probes := self.probes[: self._context.batch]):
             return []
         # Where patches run out before rollouts do, a culprit must be found while one is left.
-        last_chance = self._desk.purse.spare(REPAIRS) == -math.inf
+        last_chance = self._context.purse.spare(REPAIRS) == -math.inf
         if not rate or (last_chance and probes[0].value > rate) or left < self.needed(rate):
-            return self._desk.afford([probe.case for probe in probes], keep=LAST_TRACE)
+            return self._context.afford([probe.case for probe in probes], keep=LAST_TRACE)
         return []
 
     def needed(self, rate: float) -> float:
@@ -90,7 +90,7 @@ class Exposure:
     @cached_property
     def probes(self) -> list[Probe]:
         """Those worth making, best first."""
-        desk, record = self._desk, self._desk.record
+        context, record = self._context, self._context.record
         # A probe finds harm in proportion to its reach, and then averts a loss of that size.
         passing = 1 - record.failing
         averts = {patch: AVERTED * passing * self._reach(n, 2) for patch, n in self._clean.items()}
@@ -99,12 +99,12 @@ class Exposure:
         unseen = record.unseen(record.train, UNSEEN) + record.unseen(record.dev, UNSEEN)
         values = {}
         for case in (*record.rollouts, *unseen) if averts else ():
-            belief, value = desk.beliefs[case], everything
+            belief, value = context.beliefs[case], everything
             for patches, passes in belief.cleared:
                 if patches not in sums:
                     sums[patches] = sum(averts.get(patch, 0.0) for patch in sorted(patches))
                 value -= sums[patches] * _cleared(passes)
-            if desk.may_look(belief):
+            if context.may_look(belief):
                 # A case must pass to show harm, and pass reliably to raise no false alarm.
                 values[case] = value * belief.witness**2
         fading = 1 - passing * REACHES[1]

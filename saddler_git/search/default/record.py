@@ -64,7 +64,7 @@ class Record:
         self._failed_sessions = 0
         self._squares = 0.0
         self._repeated: Counter[str] = Counter()
-        self._witnesses = 0
+        self._varied_repeats = 0
         self._last_score: dict[tuple[str, str], float] = {}
         self._tree_of: dict[str, str] = {}
         self._sightings: list[labels.Sighting] = []
@@ -79,7 +79,7 @@ class Record:
     @property
     def deterministic(self) -> bool:
         enough = min(REPEATS_FOR_DETERMINISM, REPEATS_OF_A_CASE * len(self.train))
-        return self._witnesses >= enough and not self._squares
+        return self._varied_repeats >= enough and not self._squares
 
     @property
     def grain(self) -> float:
@@ -106,10 +106,12 @@ class Record:
 
     def catch_up(self) -> set[str]:
         """Returns the cases of which something new is known."""
-        # An outage and its retry share a key, and the score is what counts.
+        # An outage and its retry share a key, and the score is what counts. A lost check on the
+        # set-up is never retried, and says nothing of its tree.
         steps: dict[str, Rollout] = {}
         for rollout in self._rollouts.new(self.history.rollouts):
-            if rollout.score is not None or rollout.key not in steps:
+            is_first = rollout.key not in steps and rollout.stage not in ("control", "canary")
+            if rollout.score is not None or is_first:
                 steps[rollout.key] = rollout
         changed = {self._add(rollout) for rollout in steps.values() if rollout.split != "test"}
         for session in self._sessions.new(self.history.sessions):
@@ -152,7 +154,7 @@ class Record:
             if (last := self._last_score.get((rollout.tree, rollout.case))) is not None:
                 self.repeats += 1
                 self._repeated[rollout.case] += 1
-                self._witnesses += self._repeated[rollout.case] <= REPEATS_OF_A_CASE
+                self._varied_repeats += self._repeated[rollout.case] <= REPEATS_OF_A_CASE
                 self._squares += (score - last) ** 2
             self._last_score[rollout.tree, rollout.case] = score
         return rollout.case

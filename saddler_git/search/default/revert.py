@@ -5,14 +5,14 @@ from saddler_git.model.comparison import compare
 from saddler_git.model.facts import Chosen
 from saddler_git.model.findings import Spared
 from saddler_git.search.default.beliefs import Belief
-from saddler_git.search.default.desk import Desk
+from saddler_git.search.default.context import Context
 from saddler_git.search.default.rows import Row
 
 PLAINLY = 2.5
 """A patch stays if it fixed more than this many cases for each that it broke."""
 
 
-def warranted(desk: Desk, culprit: Candidate, broken: Belief) -> bool:
+def warranted(context: Context, culprit: Candidate, broken: Belief) -> bool:
     """The case was seen to do well without the patch, and the patch is no plain net gain.
 
     Otherwise the case is patched like any other.
@@ -21,8 +21,8 @@ def warranted(desk: Desk, culprit: Candidate, broken: Belief) -> bool:
         return False
     cases = {"fixed": 0.0, "broken": 0.0}
     at_risk = probed = 1
-    for case in desk.record.rollouts:
-        belief = desk.beliefs[case]
+    for case in context.record.rollouts:
+        belief = context.beliefs[case]
         cases["fixed"] += culprit.number in belief.fixers
         for story in belief.stories:
             if culprit.number in story.patches:
@@ -38,9 +38,9 @@ def _did_well_without(patch: Candidate, belief: Belief) -> bool:
     return any(row.outcome.good and patch.number not in row.held for row in belief.rows)
 
 
-def revert(desk: Desk, culprit: Candidate, broken: Belief) -> None:
+def revert(context: Context, culprit: Candidate, broken: Belief) -> None:
     """Its pattern reopens by itself: the failures that it had answered count again."""
-    lab, history, head = desk.lab, desk.history, desk.history.head
+    lab, history, head = context.lab, context.history, context.history.head
     base = history.candidates[culprit.parents[0]]
     purpose = f'Undo candidate {culprit.number}, "{culprit.title}", and keep every other change.'
     # A commit of the user's own is theirs to revert.

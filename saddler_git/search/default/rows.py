@@ -12,6 +12,7 @@ class Row(NamedTuple):
     rollout: Rollout
     score: float
     held: Changes
+    """The patches in the tree that it ran on."""
     outcome: Tally = NOTHING
 
 

@@ -12,8 +12,10 @@ from saddler_git.model.comparison import Comparison
 from saddler_git.model.facts import Attacked, Chosen, Drawn
 from saddler_git.model.findings import Checked, Spared
 from saddler_git.model.money import Budget, Usage
+from saddler_git.model.steps import Trial
 from saddler_git.model.tasks import Extract, Symptom, Symptoms
 from saddler_git.search.default.loop import Triage
+from saddler_git.search.default.purse import LEAST_RESERVE
 from saddler_git.search.metrics import fix_rate
 from tests.support.memory_lab import MemoryLab, drive, world
 
@@ -320,6 +322,37 @@ def test_winners_that_conflict_are_written_again():
     lab = Tangled(three_patterns, answer=named_by_a_model)
     assert search(lab, parallel=3) == "solved"
     assert len(lab.history.patches(lab.history.best)) == 3
+
+
+def test_parallel_patches_that_the_budget_never_reached_wait_for_more():
+    class Dear(Harness):
+        def patch(self, tasks):
+            patches = super().patch(tasks)
+            if self.history.spend.iterations == 0:  # As if they had cost all but one rollout.
+                self.allow(Budget(rollouts=self.history.spend.rollouts + LEAST_RESERVE + 1))
+            return patches
+
+    lab = Dear(lambda patches, case, luck: float(case > 8), answer=named_by_a_model)
+    search(lab, parallel=3)
+    assert (len(made(lab, "patch")), len(lab.history.waiting)) == (1, 2)
+    lab.allow(Budget(iterations=3, rollouts=300))
+    search(lab, parallel=3)
+    assert [patch.verdict for patch in made(lab, "patch")][1:] == ["rejected"] * 2
+
+
+def test_a_lost_check_on_the_set_up_counts_against_no_patch():
+    class Checking(Harness):
+        def run(self, trials, stage):
+            if stage == "probe" and not any(r.stage == "control" for r in self.history.rollouts):
+                super().run([Trial(trials[0].tree, "train-005", -1)], "control")
+            return super().run(trials, stage)
+
+        def outcome(self, trial):
+            return (None, "", "") if trial.repeat < 0 else super().outcome(trial)
+
+    lab = Checking(one_bug)
+    assert search(lab) == "solved"
+    assert {r.stage for r in lab.history.rollouts} & {"control", "bisect"} == {"control"}
 
 
 def test_dear_labels_are_not_bought_for_lone_failures():

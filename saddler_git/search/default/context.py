@@ -14,21 +14,21 @@ from saddler_git.search.patterns import identify
 Item = TypeVar("Item")
 
 BATCH = 4
-"""Rollouts asked for at once where none depends on another. Few enough that little is bought
-after the answer is in."""
+"""Few enough rollouts that little is bought after the answer is in."""
 MOST_AHEAD = 3
 """Rollouts of one sequential test at once, where `parallel` leaves room for more than one."""
 MOST_LOOKS = 6
 """Rollouts of one case on one working parent, after which another would change no decision."""
 
 
-class Desk:
-    """The lab, and views of its history. A fresh desk sees what one kept since the start sees."""
+class Context:
+    """The lab, and views of its history. A new one sees what one kept since the start sees."""
 
     def __init__(self, lab: Lab, parallel: int, repetitions: int) -> None:
         self.lab, self.history = lab, lab.history
         self.parallel, self.repetitions = parallel, repetitions
         self.batch = max(BATCH, parallel)
+        """Rollouts to ask for at once where none depends on another."""
         self.width = self.batch if parallel > 1 else 1
         """Rollouts to ask for at once even where one might have made the others needless."""
         self.record = Record(lab)
@@ -65,7 +65,9 @@ class Desk:
     def advance(self, tests: Sequence[Sequence[tuple[str, str]]], stage: str) -> bool:
         """Take a step of each sequential test, given as the (tree, case) that it wants most."""
         ahead = min(max(self.width // max(len(tests), 1), 1), MOST_AHEAD)
-        wanted = [test[turn] for turn in range(ahead) for test in tests if turn < len(test)]
+        # An idle worker repeats a test's only wish, which it would most likely make again.
+        queues = [[*test, *test][: max(len(test), 2)] for test in tests]
+        wanted = [queue[turn] for turn in range(ahead) for queue in queues if turn < len(queue)]
         if self.record.deterministic:
             wanted = list(dict.fromkeys(wanted))
         if wanted := self.afford(wanted):

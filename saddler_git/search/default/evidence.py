@@ -7,7 +7,7 @@ from saddler_git.model.findings import Proposed
 from saddler_git.model.steps import Rollout
 from saddler_git.search.default.beliefs import Belief, Fit
 from saddler_git.search.default.choose import FixRates
-from saddler_git.search.default.desk import Desk
+from saddler_git.search.default.context import Context
 from saddler_git.search.default.odds import GOOD, HIT, MISS, MUTE, NOTHING, entropy
 
 SAME_PATTERN, NO_PATTERN = 0.8, 0.15
@@ -18,14 +18,14 @@ CURED = 1.5
 """The likelihood ratio at which one case looks cured, in a patch that is kept."""
 
 
-class Trial:
-    def __init__(self, desk: Desk, proposal: Proposed) -> None:
-        self._desk, self.proposal = desk, proposal
-        self.parent = desk.history.candidates[proposal.parent]
-        self.cases = [desk.beliefs[case] for case in (*proposal.shown, *proposal.held_out)]
-        self.after = desk.record.on_tree[proposal.patch.tree]
+class Evidence:
+    def __init__(self, context: Context, proposal: Proposed) -> None:
+        self._context, self.proposal = context, proposal
+        self.parent = context.history.candidates[proposal.parent]
+        self.cases = [context.beliefs[case] for case in (*proposal.shown, *proposal.held_out)]
+        self.after = context.record.on_tree[proposal.patch.tree]
         self.fits = {belief.case: belief.fit(self.of(belief)) for belief in self.cases}
-        self.fix_rate = FixRates(desk).of(proposal.pattern)
+        self.fix_rate = FixRates(context).of(proposal.pattern)
         self._flaws = sum(belief.flaw for belief in self.cases[: len(proposal.shown)])
         self._total, self.works, self.narrow = self._weigh(self.fits)
         """The chances that it cured a flaw, and that it only makes a shown case pass."""
@@ -47,16 +47,26 @@ class Trial:
     @property
     def controls(self) -> list[Rollout]:
         """The parent's rollouts of these cases since the patch was written."""
-        fresh = self._desk.history.rollouts[self.proposal.since :]
+        fresh = self._context.history.rollouts[self.proposal.since :]
         return [r for r in fresh if r.tree == self.parent.tree and r.case in self.fits]
+
+    @property
+    def reproduced(self) -> bool:
+        """Stored failures may come from bad luck, or an outage: the parent must fail once more."""
+        valid = (control for control in self.controls if control.score is not None)
+        return any(not self._context.beliefs[each.case].outcome(each).good for each in valid)
+
+    @property
+    def set_aside(self) -> bool:
+        return self.parent.number != self._context.history.head.number
 
     def options(self) -> Iterator[tuple[float, str, str]]:
         """Each tree and case that could be run, after the bits that it would tell about `works`."""
-        record, child = self._desk.record, self.proposal.patch.tree
+        record, child = self._context.record, self.proposal.patch.tree
         for belief in self.cases:
             if not (record.deterministic and record.runs[child, belief.case]):
                 yield self._information(belief, on_child=True), child, belief.case
-            if self.of(belief) and self._desk.may_look(belief):
+            if self.of(belief) and self._context.may_look(belief):
                 yield self._information(belief, on_child=False), self.parent.tree, belief.case
 
     def _information(self, belief: Belief, on_child: bool) -> float:
@@ -68,7 +78,7 @@ class Trial:
         return entropy(self.works) - left
 
     def _weigh(self, fits: dict[str, Fit]) -> tuple[float, float, float]:
-        """The likelihood of these rollouts, and the chance of a fix given them."""
+        """The likelihood of these rollouts, and given them, `works` and `narrow`."""
         kin = SAME_PATTERN if self.proposal.pattern else NO_PATTERN
         shared = {case: kin * fit.ratio + 1 - kin for case, fit in fits.items()}
         together = prod(shared.values())
