@@ -1,8 +1,9 @@
 """Step 5: trace a case that has begun to fail to the patch that broke it."""
 
+from math import fsum
 from typing import NamedTuple
 
-from saddler_git.search.default.beliefs import BREAKS, Belief
+from saddler_git.search.default.beliefs import BREAKS, Belief, Story
 from saddler_git.search.default.context import Context
 from saddler_git.search.default.odds import GOOD, HIT, NOTHING, entropy, forecast
 from saddler_git.search.default.probe import Exposure
@@ -22,52 +23,56 @@ MOST_ROLLOUTS, MOST_HIDDEN = 20, 3
 
 
 class _Account(NamedTuple):
-    """One way to explain a case."""
+    """A story, with its chance shared out among the patches that it blames, if any."""
 
+    story: Story
     chance: float
-    culprit: int | None
-    lifted_by: Changes | None
-    """If the flaw was in the seed: the patches that fixed it, if any."""
+    blame: dict[int, float]
     with_flaw: float
     without_flaw: float
     """The chance that the next rollout shows the case's label or, if it has none, passes."""
 
-    def on(self, held: Changes) -> float:
-        native = self.lifted_by is not None and not self.lifted_by & held
-        return self.with_flaw if native or self.culprit in held else self.without_flaw
+    def flawed(self, held: Changes) -> float:
+        """The part of its chance by which a tree with these patches has the flaw."""
+        if self.story.kind == "broken":
+            return fsum(map(self.blame.__getitem__, self.blame.keys() & held))
+        cured = self.story.kind == "sound" or not self.story.patches.isdisjoint(held)
+        return 0.0 if cured else self.chance
 
 
 class _Suspicion:
     """A case's stories, weighed again with what other cases tell of each patch."""
 
     def __init__(self, context: Context, belief: Belief, hazards: dict[int, float]) -> None:
-        self.belief = belief
+        self.belief, self._accounts = belief, []
         sign = HIT if belief.label else GOOD
-        accounts = []
         for story in belief.stories:
+            chance, blame = story.weight, {}
+            if story.kind == "broken":
+                fit = story.weight / (BREAKS * len(story.patches))
+                blame = {p: fit * hazards[p] for p in sorted(hazards.keys() & story.patches)}
+                chance = sum(blame.values())
             known = (belief.nature, story.flawed, story.sound)
-            chances = forecast(*known, sign, NOTHING), forecast(*known, NOTHING, sign)
-            if story.kind != "broken":
-                lifted_by = None if story.kind == "sound" else story.patches
-                accounts.append(_Account(story.weight, None, lifted_by, *chances))
-                continue
-            fit = story.weight / (BREAKS * len(story.patches))
-            for patch in sorted(hazards.keys() & story.patches):
-                accounts.append(_Account(fit * hazards[patch], patch, None, *chances))
-        whole = sum(account.chance for account in accounts)
-        self._accounts = [each._replace(chance=each.chance / whole) for each in accounts]
+            signs = forecast(*known, sign, NOTHING), forecast(*known, NOTHING, sign)
+            self._accounts.append(_Account(story, chance, blame, *signs))
+        self._whole = sum(account.chance for account in self._accounts)
         self.guilt = {
-            account.culprit: account.chance
+            patch: chance / self._whole
             for account in self._accounts
-            if account.culprit is not None and account.culprit not in context.record.spared
+            for patch, chance in account.blame.items()
+            if patch not in context.record.spared
         }
         self.chance = sum(self.guilt.values())
 
     def information(self, held: Changes) -> float:
         """The bits that a rollout of a tree with these patches would tell."""
-        chances = [(account.chance, account.on(held)) for account in self._accounts]
-        mean = sum(weight * chance for weight, chance in chances)
-        return entropy(mean) - sum(weight * entropy(chance) for weight, chance in chances)
+        mean = noise = 0.0
+        for account in self._accounts:
+            flawed = account.flawed(held)
+            sound = account.chance - flawed
+            mean += flawed * account.with_flaw + sound * account.without_flaw
+            noise += flawed * entropy(account.with_flaw) + sound * entropy(account.without_flaw)
+        return entropy(mean / self._whole) - noise / self._whole
 
 
 def follow_up(context: Context, exposure: Exposure, least: float) -> bool:
@@ -78,8 +83,10 @@ def follow_up(context: Context, exposure: Exposure, least: float) -> bool:
     suspicions = sorted((s for s in weighed if s.chance > least), key=lambda s: -s.chance)
     cuts: list[list[tuple[str, str]]] = []
     for suspicion in suspicions:
-        ranked = context.afford(_cuts(context, suspicion, TELLING * least))
         culprit = max(suspicion.guilt, key=suspicion.guilt.__getitem__)
+        if len(cuts) == context.width and suspicion.guilt[culprit] <= LAST_BLAME:
+            continue
+        ranked = context.afford(_cuts(context, suspicion, TELLING * least))
         if suspicion.guilt[culprit] > (BLAME if ranked else LAST_BLAME):
             if warranted(context, context.history.candidates[culprit], suspicion.belief):
                 revert(context, context.history.candidates[culprit], suspicion.belief)

@@ -64,6 +64,7 @@ def forecast(nature: Nature, flawed: Tally, sound: Tally, more: Tally, more_soun
     return joint / likelihood(nature, flawed, sound)
 
 
+@lru_cache(maxsize=1 << 10)
 def entropy(chance: float) -> float:
     """In bits."""
     return -sum(p * log2(p) for p in (chance, 1 - chance) if p > 0)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import fmean
 from typing import NamedTuple
 
@@ -79,13 +79,13 @@ class Exposure:
 
     def hazards(self, belief: Belief) -> dict[int, float]:
         """For each patch that a case points at: its chance of breaking one, as the others tell."""
-        return {
-            patch: self._reach(self._clean[patch] + _outweighs(ratio))
-            if patch in self._clean
-            else REACHES[1]  # It was spared, and is known to do harm.
-            for patches, ratio in belief.alarms
-            for patch in patches
-        }
+        hazards, clean = {}, self._clean
+        for patches, ratio in belief.alarms:
+            own = _outweighs(ratio)
+            for patch in patches:  # One that was spared is known to do harm.
+                known = patch not in clean
+                hazards[patch] = REACHES[1] if known else _reach(self._risk, clean[patch] + own)
+        return hazards
 
     @cached_property
     def probes(self) -> list[Probe]:
@@ -93,7 +93,9 @@ class Exposure:
         context, record = self._context, self._context.record
         # A probe finds harm in proportion to its reach, and then averts a loss of that size.
         passing = 1 - record.failing
-        averts = {patch: AVERTED * passing * self._reach(n, 2) for patch, n in self._clean.items()}
+        averts = {
+            patch: AVERTED * passing * _reach(self._risk, n, 2) for patch, n in self._clean.items()
+        }
         everything = sum(averts.values())
         sums: dict[Changes, float] = {}
         unseen = record.unseen(record.train, UNSEEN) + record.unseen(record.dev, UNSEEN)
@@ -112,14 +114,13 @@ class Exposure:
         probes = (Probe(values[case] * fading**place, case) for place, case in enumerate(ranked))
         return [probe for probe in probes if probe.value > NEGLIGIBLE]
 
-    def _reach(self, clean: float, power: int = 1) -> float:
-        """The expected share of passes that a patch fails, after so many cases passed with it."""
-        clean, expected, whole = max(clean, -ALARMS * LOUDEST), 0.0, 1 - self._risk
-        for reach in REACHES:
-            weight = self._risk / len(REACHES) * (1 - reach) ** clean
-            expected += weight * reach**power
-            whole += weight
-        return expected / whole
+
+@lru_cache(maxsize=1 << 12)
+def _reach(risk: float, clean: float, power: int = 1) -> float:
+    """The expected share of passes that a patch fails, after so many cases passed with it."""
+    weights = [risk / len(REACHES) * (1 - r) ** max(clean, -ALARMS * LOUDEST) for r in REACHES]
+    expected = sum(weight * r**power for weight, r in zip(weights, REACHES, strict=True))
+    return expected / (1 - risk + sum(weights))
 
 
 def _cleared(passes: int) -> float:
