@@ -135,10 +135,11 @@ def _unenforceable(limit: str, step: Rollout | Session) -> UsageError:
     who, section, file = (
         ("The optimizer", "optimizer", "usage.json")
         if isinstance(step, Session)
-        else ("The agent", "run", "result.json")
+        else ("The agent or its judge", "run", "result.json")
     )
     if limit == "usd":
-        remedy = f"Set `{section}.price`, or report `cost_usd` in {file}"
+        rubric = " (and `optimizer.price` for a rubric)" if section == "run" else ""
+        remedy = f"Set `{section}.price`{rubric}, or report `cost_usd` in {file}"
     else:
         remedy = f"Report `tokens` in {file}"
     return UsageError(

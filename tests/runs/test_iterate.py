@@ -119,6 +119,12 @@ def test_a_dollar_budget_that_cannot_hold_is_refused_after_one_rollout(tmp_path)
     assert toy.json("iterate", "--usd", 4)["rollouts"] == len(toy.paid()) <= 4
 
 
+def test_a_rubric_of_unknown_cost_is_named_where_the_agent_reports_its_own(tmp_path):
+    grade = "if request['kind'] == 'judge': reply(usd=None, score=1)"
+    toy = Toy.make(tmp_path, optimizer=grade, run={"judge": {"rubric": "Right."}})
+    assert "optimizer.price" in toy.saddler("iterate", "--usd", 100, code=2).stderr
+
+
 def test_a_budget_that_buys_no_patch_says_so_before_spending(tmp_path):
     toy = Toy.make(tmp_path)
     assert "buys no patch" in toy.saddler("iterate", "--rollouts", 8).stderr
