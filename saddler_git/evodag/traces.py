@@ -75,7 +75,8 @@ class TraceStore:
         """False if there was nothing to drop."""
         had = bool(self._repository.tip(self.ref)) or any(self.spool.glob("*"))
         self._repository.git("update-ref", "-d", self.ref)
-        shutil.rmtree(self.spool, ignore_errors=True)
+        for folder in (self.spool, self._drafts):
+            shutil.rmtree(folder, ignore_errors=True)
         return had
 
     def _pack(self, waiting: list[Path]) -> None:

@@ -71,6 +71,12 @@ def test_copies_that_differ_are_not_mixed(journal):
         journal.read()
 
 
+def test_dropping_traces_takes_the_drafts_that_a_kill_left(journal):
+    (left := journal.folder / "drafts/killed").mkdir(parents=True)
+    TraceStore(journal).drop()
+    assert not left.exists()
+
+
 def test_a_trace_reads_the_same_from_the_spool_and_from_the_ref(journal, tmp_path):
     traces, names = TraceStore(journal), ["a b/é.txt", 'odd"\n\\name']
     with traces.draft() as draft:
