@@ -70,7 +70,7 @@ class Shipment(Report, frozen=True, kw_only=True):
 def ship(site: Site, history: History, order: Order, progress: Progress) -> Shipment:
     """All that can fail for free is tried before the gates are paid for."""
     repository, candidate = site.repository, site.candidate(history, order.candidate)
-    remote = Remote(repository, order.remote) if order.remote else Remote.usual(repository)
+    remote = Remote.named(repository, order.remote) if order.remote else Remote.usual(repository)
     stem = f"saddler/{history.name}/pr-"
     with survey(repository, remote, order.target, stem) as (target, there):
         blank = Shipment(

@@ -97,11 +97,12 @@ def test_another_rule_is_offered_only_where_it_would_help(toy):
     assert "no-regression" not in toy.saddler("pr", "--target", "thrifty", code=1).stderr
 
 
-def test_a_conflict_and_an_unknown_target_cost_nothing(toy):
+def test_a_conflict_and_an_unknown_target_or_remote_cost_nothing(toy):
     toy.git("rm", "-q", "tool.txt")
     toy.commit({})
     assert "conflicts with main in tool.txt" in toy.saddler("pr", code=1).stderr
     assert "no branch `next`" in toy.saddler("pr", "--target", "next", code=2).stderr
+    assert "no remote `orgin`" in toy.saddler("pr", "--remote", "orgin", code=2).stderr
     assert not toy.paid()
 
 
