@@ -61,6 +61,7 @@ def evaluate(
             usd = usual_usd(bench.ledger.rollouts.values(), project.settings.run.price)
             cases = counted(len(shop.cases.ids[split]), f"{split} case")
             progress.say(f"{cases}: {quote(unpaid, usd, 'new rollout')}.")
+            bench.meter.require(unpaid)  # or a refused call would count as a look
             if split == "test":
                 bench.ledger.write(Tested(tree=tree, cases=shop.digests["the test cases"]))
             rollouts = bench.run(trials, "eval")
