@@ -5,17 +5,19 @@ from collections.abc import Iterable
 
 from saddler_git.cli.output import console
 from saddler_git.model.errors import UsageError
-from saddler_git.model.text import one_line
+from saddler_git.model.text import printable
 from saddler_git.rollouts.matching import as_text
 from saddler_git.runs.site import Site
 
 _HASH = re.compile("[0-9a-f]{12}")
-_WIDTH = 36
-"""What `show` has left of 80 columns."""
+_END = 18
+"""Half of what `show` has left of 80 columns."""
 
 
 def glimpse(input: object) -> str:
-    return "" if input is None else one_line(as_text(input), _WIDTH)
+    """Both ends, since the inputs of one set often start alike."""
+    line = "" if input is None else " ".join(as_text(input).split())
+    return printable(line if len(line) <= 2 * _END else f"{line[: _END - 1]}…{line[-_END:]}")
 
 
 def glimpses(site: Site, ids: Iterable[str]) -> dict[str, str]:

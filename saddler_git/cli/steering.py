@@ -120,7 +120,7 @@ def _report(site: Site, history: History, candidate: Candidate, as_json: bool) -
 def _print_next(history: History, candidate: Candidate) -> None:
     steps = {}
     if candidate != history.best:
-        steps[f"rollback {candidate.number}"] = "make it best all the same"
+        steps[f"rollback {candidate.number}"] = "check it out, and make it best"
     if candidate.operation == "revert":
         steps[f"pr {candidate.number} --rule no-regression"] = "if the patch was shipped"
     if steps:

@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from saddler_git.cli import output
+from saddler_git.cli.inputs import glimpse
 from saddler_git.cli.main import saddler
 from saddler_git.cli.options import suggested
 
@@ -37,6 +38,12 @@ def test_json_keeps_any_text_and_sends_no_control_to_a_terminal(capsys):
     output.print_json({"texts": texts})
     printed = capsys.readouterr().out
     assert json.loads(printed) == {"texts": texts} and printed.replace("\n", "").isprintable()
+
+
+def test_a_glimpse_tells_apart_inputs_that_start_alike():
+    shown = glimpse("What did Design spend\non travel in January?")
+    assert shown == "What did Design s…travel in January?"
+    assert [glimpse(each) for each in (None, {"a": "é"})] == ["", '{"a": "é"}']
 
 
 def test_a_suggested_command_stays_on_the_same_run_and_settings():
