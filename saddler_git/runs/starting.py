@@ -46,7 +46,7 @@ def choose_journal(site: Site, wish: Wish) -> Journal:
     if wish.run in names and another:
         raise UsageError(
             f"There is a run `{wish.run}` already.",
-            "Pick another name, or leave out `--new` and `--from` to continue it.",
+            f"Pick another name, or continue it with `git saddler iterate --run {wish.run}`.",
         )
     name = wish.run or (None if another else site.latest_run())
     if name is None:

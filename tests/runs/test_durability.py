@@ -147,6 +147,7 @@ def test_a_fork_pays_nothing_up_to_its_iteration_and_gc_spares_a_paused_run(toy)
     toy.saddler("iterate", "--iterations", 9)
     paid = toy.ledger.read_text()
     assert "0 to 3" in toy.saddler("fork", 4, code=2).stderr
+    assert "iterate --run run-1" in toy.saddler("fork", 1, "--as", "run-1", code=2).stderr
 
     forked = toy.json("fork", 1, "--as", "second")
 
