@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable
+from uuid import uuid4
 
 from saddler_git.evodag.repository import Repository
 
@@ -37,7 +38,8 @@ def _import(
     committer = f"committer git saddler <saddler@localhost> {int(time.time())} +0000\n"
     stream = [
         f"commit {ref}\nmark :1\n{committer}".encode(),
-        _data(f"{message}\n".encode()),
+        # Git refuses a pack that is the same as one which a failed import has left behind.
+        _data(f"{message}\n\n{uuid4().hex}\n".encode()),
         f"from {tip}\n".encode() if tip else b"",
         *records,
         b"\nget-mark :1\ndone\n",
