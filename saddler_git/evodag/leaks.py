@@ -26,7 +26,7 @@ def known_secrets(repository: Repository) -> Secrets:
     starts = (Journal(repository, name).started() for name in run_names(repository))
     folders = {Path(), *(Path(started.config).parent for started in starts if started)}
     files = (file for folder in folders for file in (repository.root / folder).glob(".env*"))
-    return Secrets(os.environ, filter(Path.is_file, files))
+    return Secrets(os.environ, files)
 
 
 def leaks(repository: Repository, sent: Mapping[str, str], there: Iterable[str]) -> Iterator[str]:

@@ -19,6 +19,12 @@ def private_folder(repository: Repository) -> Path:
     return repository.common / "saddler"
 
 
+def make_private(folder: Path) -> None:
+    """A folder in `private_folder`, which may not be there either."""
+    for each in (folder.parent, folder):
+        each.mkdir(mode=0o700, exist_ok=True)
+
+
 class Lock:
     """It dies with the process that has taken it."""
 
@@ -35,8 +41,7 @@ class Lock:
 
     @contextmanager
     def taken(self) -> Iterator[None]:
-        for folder in (self.folder.parent, self.folder):
-            folder.mkdir(mode=0o700, exist_ok=True)
+        make_private(self.folder)
         with self._file.open("a+") as file:
             deadline = time.monotonic() + _PATIENCE
             while not _try(file, fcntl.LOCK_EX):

@@ -19,6 +19,7 @@ class Pairing:
 
     def __init__(self, bench: Bench, before: str, after: str) -> None:
         self._bench, self._trees = bench, (before, after)
+        self._match = match(bench.ledger, before, after)
         self._dice = Dice(bench.shop.project.settings.search.random_seed, "accept")
         ids = bench.shop.cases.ids
         self._places = {case: (s, place) for s in SPLITS for place, case in enumerate(ids[s])}
@@ -51,9 +52,10 @@ class Pairing:
         return self._bench.run(self._trials(draws, self._trees[1:]), "must pass")
 
     def _trials(self, draws: Sequence[Draw], trees: Sequence[str]) -> list[Trial]:
-        ours = match(self._bench.ledger, *self._trees)
         return [
-            Trial(tree, case, self._dice.repeat(*self._places[case], n, *(ours if n else ())))
+            Trial(
+                tree, case, self._dice.repeat(*self._places[case], n, *(self._match if n else ()))
+            )
             for case, n in draws
             for tree in trees
         ]

@@ -51,7 +51,7 @@ def _find(
     name = name.removeprefix(f"{remote.name}/") if name and remote else name
     for branch in [name] if name else _likely_targets(repository, remote if there else None):
         ref = f"refs/heads/{branch}"
-        if commit := there.get(ref) or repository.refs(ref).get(ref):
+        if commit := there.get(ref) or repository.tip(ref):
             return Target(branch, commit)
     raise UsageError(
         f"There is no branch `{name}`." if name else "Cannot tell which branch to ship to.",

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from saddler_git.evodag.diffs import diffs
 from saddler_git.evodag.journal import Journal
+from saddler_git.evodag.lock import make_private
 from saddler_git.model.errors import UsageError
 from saddler_git.model.value import Report
 from saddler_git.review.claims import sealed_results
@@ -40,8 +41,7 @@ def write_report(site: Site, run: str | None, file: Path | None) -> Written:
 
 
 def _usual_place(journal: Journal) -> Path:
-    for folder in (journal.folder.parent, journal.folder):  # A fetched run may have neither.
-        folder.mkdir(mode=0o700, exist_ok=True)
+    make_private(journal.folder)  # A fetched run may have none yet.
     return journal.folder / "report.html"
 
 
