@@ -27,7 +27,7 @@ class Score(Value, frozen=True):
     """The agent's mean cost per rollout."""
 
 
-class Candidate(Tagged, frozen=True, kw_only=True):
+class Candidate(Tagged, tag="candidate", frozen=True, kw_only=True):
     """The search fills in what it found; `Lab.commit` adds `number`, `commit` and `cost`."""
 
     tree: str

@@ -26,7 +26,7 @@ class Inheritance(Value, frozen=True):
     """Each pattern's name, and its cases."""
 
 
-class Started(Tagged, frozen=True, kw_only=True):
+class Started(Tagged, tag="started", frozen=True, kw_only=True):
     """The first line: what cannot change for the life of a run."""
 
     format: int
@@ -46,7 +46,7 @@ class Started(Tagged, frozen=True, kw_only=True):
     inherited: Inheritance = Inheritance()
 
 
-class Configured(Tagged, frozen=True, kw_only=True):
+class Configured(Tagged, tag="configured", frozen=True, kw_only=True):
     """What may change between sittings. It holds from the next round on."""
 
     budget: Budget
@@ -57,19 +57,19 @@ class Configured(Tagged, frozen=True, kw_only=True):
     """Command-line overrides, which a bare `iterate` applies again."""
 
 
-class Discarded(Tagged, frozen=True):
+class Discarded(Tagged, tag="discarded", frozen=True):
     """Steps of the open round came to nothing: a patch was refused, or the set-up was broken."""
 
     keys: tuple[str, ...]
     reason: str
 
 
-class Round(Tagged, frozen=True):
+class Round(Tagged, tag="round", frozen=True):
     conclusions: tuple[Conclusion, ...] = ()
     minutes: float = 0.0
 
 
-class Stopped(Tagged, frozen=True):
+class Stopped(Tagged, tag="stopped", frozen=True):
     """`finished` runs go on only under other settings; the rest resume when repeated."""
 
     reason: str
@@ -77,7 +77,7 @@ class Stopped(Tagged, frozen=True):
     minutes: float = 0.0
 
 
-class Tested(Tagged, frozen=True, kw_only=True):
+class Tested(Tagged, tag="tested", frozen=True, kw_only=True):
     """A look at the sealed split. `result` is what `test` reprints; `eval` leaves none."""
 
     tree: str

@@ -8,7 +8,7 @@ from saddler_git.model.value import Tagged
 PatternState = Literal["open", "fixed", "parked"]
 
 
-class Chosen(Tagged, frozen=True):
+class Chosen(Tagged, tag="chosen", frozen=True):
     """A candidate takes a role: `head` is the next working parent, `best` the one to ship."""
 
     role: Literal["head", "best"]
@@ -17,14 +17,14 @@ class Chosen(Tagged, frozen=True):
     by_user: bool = False
 
 
-class Scored(Tagged, frozen=True):
+class Scored(Tagged, tag="scored", frozen=True):
     """A dev score that was measured after the commit was made."""
 
     candidate: int
     dev: Score
 
 
-class Drawn(Tagged, frozen=True):
+class Drawn(Tagged, tag="drawn", frozen=True):
     """A batch of train cases was run on a candidate, in search of something to fix."""
 
     candidate: int
@@ -35,7 +35,7 @@ class Drawn(Tagged, frozen=True):
     """Cases that got no score, and so neither passed nor failed."""
 
 
-class Sighted(Tagged, frozen=True):
+class Sighted(Tagged, tag="sighted", frozen=True):
     """A failed train rollout, named by its key, belongs to a pattern. A new name opens one."""
 
     pattern: str
@@ -46,7 +46,7 @@ class Sighted(Tagged, frozen=True):
     """A session named the pattern. Otherwise a rule did, from the feedback or the case."""
 
 
-class Attacked(Tagged, frozen=True):
+class Attacked(Tagged, tag="attacked", frozen=True):
     """A patch was asked for. `candidate` is None if none came of it."""
 
     pattern: str | None
@@ -54,7 +54,7 @@ class Attacked(Tagged, frozen=True):
     candidate: int | None
 
 
-class Rated(Tagged, frozen=True):
+class Rated(Tagged, tag="rated", frozen=True):
     """A pattern's state, and its priority: the higher, the sooner it is attacked."""
 
     pattern: str

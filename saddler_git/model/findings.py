@@ -5,7 +5,7 @@ from saddler_git.model.patches import Patch
 from saddler_git.model.value import Tagged
 
 
-class Proposed(Tagged, frozen=True):
+class Proposed(Tagged, tag="proposed", frozen=True):
     """A patch was written. It is measured in the next rounds, until a candidate has its tree."""
 
     patch: Patch
@@ -18,20 +18,20 @@ class Proposed(Tagged, frozen=True):
     """How many rollouts the history had until then. Those may have led to it; later ones not."""
 
 
-class Cured(Tagged, frozen=True):
+class Cured(Tagged, tag="cured", frozen=True):
     """The cases whose flaw an accepted patch removed. Some may now fail for another reason."""
 
     candidate: int
     cases: tuple[str, ...]
 
 
-class Spared(Tagged, frozen=True):
+class Spared(Tagged, tag="spared", frozen=True):
     """A candidate broke a case but could not be reverted, so the case is patched like any other."""
 
     candidate: int
 
 
-class Checked(Tagged, frozen=True):
+class Checked(Tagged, tag="checked", frozen=True):
     """A candidate was set against the seed on fresh pairs, before `best` could move to it."""
 
     candidate: int

@@ -46,7 +46,7 @@ class Step(Tagged, frozen=True, kw_only=True):
     """The run's clock when it ended."""
 
 
-class Rollout(Step, frozen=True, kw_only=True):
+class Rollout(Step, tag="rollout", frozen=True, kw_only=True):
     """One run of one case. Only train rollouts keep their feedback."""
 
     tree: str
@@ -63,7 +63,7 @@ class Rollout(Step, frozen=True, kw_only=True):
     """A digest of the judge and of `expected`, under which alone the score holds."""
 
 
-class Session(Step, frozen=True, kw_only=True):
+class Session(Step, tag="session", frozen=True, kw_only=True):
     """One task for the optimizer. Unless it was `answered`, a rule with no model stood in."""
 
     kind: SessionKind

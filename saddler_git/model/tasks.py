@@ -19,6 +19,9 @@ Unit = Annotated[float, Meta(ge=0, le=1)]
 
 class Task(Generic[Reply]):
     kind: ClassVar[SessionKind]
+    key_name: ClassVar[str]
+    """Is hashed into a session's key, with the fields in their order. If either changed, a resumed
+    run would not find its sessions, and would pay for them again."""
     reply: type[Reply]
 
 
@@ -39,6 +42,7 @@ class Diagnose(Task[Diagnosis]):
     """Find why `evidence` failed (or, for `cost`, where it wasted money) and patch `parent`."""
 
     kind = "diagnose"
+    key_name = "Diagnose"
     reply = Diagnosis
     parent: Candidate
     evidence: tuple[Rollout, ...]
@@ -62,6 +66,7 @@ class Reflect(Task[Reflection]):
     """Draw lessons from a measured child that is not committed yet."""
 
     kind = "reflect"
+    key_name = "Reflect"
     reply = Reflection
     parent: Candidate
     child: Candidate
@@ -86,6 +91,7 @@ class Evolve(Task[Evolution]):
     """Pick the next working parent from the accepted candidates."""
 
     kind = "evolve"
+    key_name = "Evolve"
     reply = Evolution
     head: Candidate
 
@@ -99,6 +105,7 @@ class Resolve(Task[Resolution]):
     """Edit the conflict markers out of `files`, in a workspace that holds `tree`."""
 
     kind = "evolve"
+    key_name = "Resolve"
     reply = Resolution
     tree: str
     files: tuple[str, ...]
@@ -120,6 +127,7 @@ class Extract(Task[Symptoms]):
     """Describe each failure, without sight of the known patterns."""
 
     kind = "extract"
+    key_name = "Extract"
     reply = Symptoms
     failures: tuple[Rollout, ...]
 
@@ -138,6 +146,7 @@ class Normalize(Task[Matches]):
     """Match each symptom to known patterns, or open one."""
 
     kind = "normalize"
+    key_name = "Normalize"
     reply = Matches
     symptoms: tuple[Symptom, ...]
     known: tuple[str, ...]
@@ -160,6 +169,7 @@ class Rate(Task[Ratings]):
     """Rate each of these patterns afresh."""
 
     kind = "score"
+    key_name = "Rate"
     reply = Ratings
     patterns: tuple[str, ...]
 
@@ -174,6 +184,7 @@ class Explore(Task[Exploration]):
     """Draw some of the `unseen` train cases, or pull a known pattern."""
 
     kind = "explore"
+    key_name = "Explore"
     reply = Exploration
     unseen: int
 

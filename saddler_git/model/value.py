@@ -9,8 +9,8 @@ class Value(msgspec.Struct, frozen=True, omit_defaults=True):
     """Immutable, and stored as JSON under its field names: renaming a field changes the format."""
 
 
-class Tagged(Value, frozen=True, tag=str.lower, tag_field="type"):
-    """A value whose JSON names its class, so that a union of them can be read back."""
+class Tagged(Value, frozen=True, tag_field="type"):
+    """A value whose JSON has a `type`. Each subclass spells out its tag, which never changes."""
 
 
 class Report(Value, frozen=True, omit_defaults=False):

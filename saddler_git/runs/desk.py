@@ -60,7 +60,7 @@ class Desk:
     def request(self, task: AnyTask, refused: Session | None = None) -> Request:
         """Name a session by its round and its content, so that the round finds it again."""
         what = [_identity(getattr(task, field.name)) for field in fields(task)]
-        name = digest(self._history.round, type(task).__name__, what, refused and refused.key)
+        name = digest(self._history.round, task.key_name, what, refused and refused.key)
         self._asked[name] += 1
         key, iteration = digest(name, self._asked[name]), self._meter.spend.iterations
         return Request(task, key, next(self._bench.positions), iteration, refused)
