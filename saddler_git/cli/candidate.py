@@ -6,13 +6,13 @@ from rich.text import Text
 
 from saddler_git.cli.inputs import glimpses
 from saddler_git.cli.output import VERDICT_STYLES, paid, print_table, say
+from saddler_git.engine.store import Site
 from saddler_git.evodag import messages
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.comparison import CaseChange
 from saddler_git.model.history import History
 from saddler_git.model.text import counted, one_line, printable
 from saddler_git.review.result import tally_of
-from saddler_git.runs.site import Site
 
 _ROWS = 20
 _FLIP_STYLES = {"fixed": "green", "regressed": "red"}

@@ -12,14 +12,14 @@ from saddler_git.cli.options import json_option, preset_option
 from saddler_git.cli.output import print_commands, print_json, say, text
 from saddler_git.cli.reading import log
 from saddler_git.cli.status import print_outcome
-from saddler_git.cli.testing import test_command
+from saddler_git.cli.test import test_command
+from saddler_git.commands.iterate import iterate
+from saddler_git.commands.test import Conditions, sealed_test
+from saddler_git.engine.starting import Wish
+from saddler_git.engine.store import Site
+from saddler_git.engine.summary import summarize
 from saddler_git.model.history import History
-from saddler_git.runs.demo import CLAUDE_USD, DemoProvider, create_demo
-from saddler_git.runs.iterate import iterate
-from saddler_git.runs.sealed import Conditions, sealed_test
-from saddler_git.runs.site import Site
-from saddler_git.runs.starting import Wish
-from saddler_git.runs.summary import summarize
+from saddler_git.onboarding.demo import CLAUDE_USD, DemoProvider, create_demo
 
 _AGENT = """\
 A small agent answers questions about a ledger of expenses. It has three bugs:

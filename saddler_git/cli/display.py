@@ -11,13 +11,13 @@ from rich.text import Text
 from saddler_git.cli.graph import describe, named
 from saddler_git.cli.output import console, say, say_row, text
 from saddler_git.cli.status import against_budget
+from saddler_git.engine.budget import Meter
+from saddler_git.engine.progress import Progress
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.events import Discarded, Event, Round
 from saddler_git.model.facts import Chosen, Scored
 from saddler_git.model.steps import Rollout, Session
 from saddler_git.model.text import one_line
-from saddler_git.runs.meter import Meter
-from saddler_git.runs.progress import Progress
 
 _LONG_BATCH = 20
 

@@ -8,12 +8,12 @@ import click
 from saddler_git.cli.display import displayed
 from saddler_git.cli.options import json_option, suggested, with_site
 from saddler_git.cli.output import paid, print_json, print_table, say, text
+from saddler_git.engine.store import Site
 from saddler_git.model.errors import Refused
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted
-from saddler_git.runs.doctor import Checkup, examine
-from saddler_git.runs.forecast import Price
-from saddler_git.runs.site import Site
+from saddler_git.onboarding.doctor import Checkup, examine
+from saddler_git.onboarding.forecast import Price
 
 _STYLES = {"passed": "green", "warning": "yellow", "failed": "bold red"}
 

@@ -6,9 +6,9 @@ from statistics import fmean
 from rich.text import Text
 
 from saddler_git.cli.output import VERDICT_STYLES
+from saddler_git.engine.graph_layout import lay_out
 from saddler_git.model.candidates import Candidate, Score
 from saddler_git.model.text import one_line
-from saddler_git.runs.lanes import lay_out
 
 _MARKS = {"accepted": "●", "rejected": "✗", "inconclusive": "?"}
 # By whether a line goes up, down, left and right of the cell.

@@ -11,13 +11,13 @@ import click
 
 COMMANDS = {
     "Set up": {
-        "init": ("initializing", "Write a saddler.yaml that fits this repository"),
+        "init": ("init", "Write a saddler.yaml that fits this repository"),
         "doctor": ("doctor", "Check the set-up on one case, and price a run"),
         "demo": ("demo", "Improve a small agent with no key, network or money"),
-        "hook": ("hooks", "Run the check of a git hook, from a hook of your own"),
+        "hook": ("hook", "Run the check of a git hook, from a hook of your own"),
     },
     "Search": {
-        "iterate": ("iterating", "Improve the harness; repeat it to resume"),
+        "iterate": ("iterate", "Improve the harness; repeat it to resume"),
     },
     "Read a run": {
         "status": ("reading", "Show where a run stands and what it has spent"),
@@ -25,19 +25,19 @@ COMMANDS = {
         "show": ("reading", "Show a candidate's diagnosis, cases and diff"),
         "patterns": ("reading", "List the failure patterns"),
         "lessons": ("reading", "List what the run has learnt"),
-        "report": ("reporting", "Write the run as one HTML page"),
+        "report": ("report", "Write the run as one HTML page"),
     },
     "Measure": {
-        "eval": ("evaluating", "Score one revision on one split"),
-        "test": ("testing", "Set the seed against best on the sealed split"),
-        "accept": ("accepting", "Judge any change, in CI or by hand"),
+        "eval": ("eval", "Score one revision on one split"),
+        "test": ("test", "Set the seed against best on the sealed split"),
+        "accept": ("accept", "Judge any change, in CI or by hand"),
     },
     "Steer and ship": {
         "merge": ("steering", "Merge two candidates, and measure the result"),
         "revert": ("steering", "Undo one patch, and measure the result"),
         "rollback": ("steering", "Go back to an earlier candidate"),
         "fork": ("steering", "Start a run from an earlier iteration of another"),
-        "pr": ("shipping", "Open a pull request with what is not shipped yet"),
+        "pr": ("pr", "Open a pull request with what is not shipped yet"),
     },
     "Share and keep": {
         "push": ("sharing", "Send a run to a remote"),

@@ -12,8 +12,8 @@ import click
 
 from saddler_git.cli.main import config_option
 from saddler_git.config.search import Preset
+from saddler_git.engine.store import Site
 from saddler_git.model.money import NO_LIMIT, Budget
-from saddler_git.runs.site import Site
 
 Handler = Callable[..., None]
 

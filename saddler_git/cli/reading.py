@@ -10,11 +10,11 @@ from saddler_git.cli.inputs import glimpses
 from saddler_git.cli.options import json_option, run_option, with_site
 from saddler_git.cli.output import print_json, print_table, say, say_row
 from saddler_git.cli.status import print_outcome, print_spend
+from saddler_git.engine import views
+from saddler_git.engine.store import Site, fold
+from saddler_git.engine.summary import summarize
 from saddler_git.evodag.catalogue import runs_of
 from saddler_git.model.text import counted, listed, one_line
-from saddler_git.runs import views
-from saddler_git.runs.site import Site, fold
-from saddler_git.runs.summary import summarize
 
 
 @click.command()

@@ -7,13 +7,13 @@ import click
 from saddler_git.cli.graph import named
 from saddler_git.cli.options import json_option, run_option, with_site
 from saddler_git.cli.output import print_json, say
+from saddler_git.commands.export import export
+from saddler_git.commands.fetch import fetch
+from saddler_git.commands.push import push
+from saddler_git.commands.transfer import Transfer
+from saddler_git.engine.store import Site
 from saddler_git.evodag.remotes import Remote
 from saddler_git.model.text import counted
-from saddler_git.runs.export import export
-from saddler_git.runs.fetching import fetch
-from saddler_git.runs.pushing import push
-from saddler_git.runs.sharing import Transfer
-from saddler_git.runs.site import Site
 
 
 @click.command("push")

@@ -2,10 +2,10 @@
 
 from saddler_git.cli.options import suggested
 from saddler_git.cli.output import dollars, print_commands, print_table, say, say_row, text
+from saddler_git.engine.summary import Stage, Summary, why_stopped
 from saddler_git.model.history import History
 from saddler_git.model.money import Budget, Spend
 from saddler_git.model.text import counted, one_line
-from saddler_git.runs.summary import Stage, Summary, why_stopped
 
 
 def against_budget(spend: Spend, budget: Budget) -> str:

@@ -16,16 +16,16 @@ from saddler_git.cli.options import (
     with_site,
 )
 from saddler_git.cli.output import EXIT_CODES, print_commands, print_json, say
+from saddler_git.commands.fork import fork
+from saddler_git.commands.merge import steering
+from saddler_git.commands.rollback import rollback
+from saddler_git.engine import views
+from saddler_git.engine.store import Site
+from saddler_git.engine.summary import summarize
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.history import History
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted
-from saddler_git.runs import views
-from saddler_git.runs.forking import fork
-from saddler_git.runs.rollback import rollback
-from saddler_git.runs.site import Site
-from saddler_git.runs.steering import steering
-from saddler_git.runs.summary import summarize
 
 
 @click.command()

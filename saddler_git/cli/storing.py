@@ -6,11 +6,11 @@ import click
 
 from saddler_git.cli.options import WHOLE, json_option, with_site
 from saddler_git.cli.output import print_json, say
+from saddler_git.commands.fsck import check
+from saddler_git.commands.gc import drop_traces
+from saddler_git.engine.store import Site
 from saddler_git.evodag.catalogue import journals
 from saddler_git.model.text import listed
-from saddler_git.runs.pruning import drop_traces
-from saddler_git.runs.repair import check
-from saddler_git.runs.site import Site
 
 
 @click.command()

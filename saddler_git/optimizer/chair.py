@@ -14,12 +14,12 @@ from msgspec.structs import replace
 from saddler_git.config.plugins import load_plugin
 from saddler_git.config.project import Project
 from saddler_git.model.value import Value
-from saddler_git.optimizer.meeting import Agenda, Answer, Meeting, Room, Terms
 from saddler_git.optimizer.prompts import OVERRIDES, Prompts
 from saddler_git.optimizer.provider import Provider
 from saddler_git.optimizer.replies import schema_of
+from saddler_git.optimizer.session import Agenda, Answer, Meeting, Room, Terms
 from saddler_git.process.children import Children
-from saddler_git.process.nursery import Nursery
+from saddler_git.process.forkserver import Nursery
 from saddler_git.process.secrets import Secrets
 
 T = TypeVar("T")

@@ -10,9 +10,9 @@ from saddler_git.model.cases import Case
 from saddler_git.model.errors import UsageError
 from saddler_git.model.steps import Outcome
 from saddler_git.optimizer.chair import Chair, terms
-from saddler_git.optimizer.meeting import INTERRUPTED, Agenda
 from saddler_git.optimizer.prompts import OVERRIDES
 from saddler_git.optimizer.replies import Grade
+from saddler_git.optimizer.session import INTERRUPTED, Agenda
 
 _ACCESS = ("base_url", "api_key_env", "link")
 """The provider's keys that say how it is reached, and may differ between machines."""

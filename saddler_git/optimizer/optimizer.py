@@ -14,12 +14,12 @@ from saddler_git.model.cases import Cases
 from saddler_git.model.history import History
 from saddler_git.model.ports import Traces, Trees
 from saddler_git.model.tasks import AnyTask, Diagnose, Extract, Resolve
-from saddler_git.optimizer.archive import Archive
 from saddler_git.optimizer.chair import Chair
-from saddler_git.optimizer.dossier import Clerk
 from saddler_git.optimizer.files import Files
-from saddler_git.optimizer.meeting import INTERRUPTED, Agenda, Answer, Room
-from saddler_git.optimizer.secrecy import Secrecy
+from saddler_git.optimizer.history_files import Archive
+from saddler_git.optimizer.holdout import Secrecy
+from saddler_git.optimizer.session import INTERRUPTED, Agenda, Answer, Room
+from saddler_git.optimizer.task_inputs import Clerk
 from saddler_git.optimizer.tools import Action, editing, reading, verifying
 from saddler_git.process.scratch import Scratch
 

@@ -14,7 +14,7 @@ from typing import Literal
 import msgspec
 
 from saddler_git.model.errors import Unfinished
-from saddler_git.process.nursery import KEEPER, Nursery
+from saddler_git.process.forkserver import KEEPER, Nursery
 from saddler_git.process.sandbox import Sandbox, SandboxFailed
 from saddler_git.process.scratch import Scratch
 

@@ -6,8 +6,8 @@ from itertools import count
 
 from saddler_git.evodag.git import Git
 from saddler_git.evodag.repository import Repository
+from saddler_git.review.already_merged import Step
 from saddler_git.review.markdown import inert
-from saddler_git.review.presence import Step
 
 log = logging.getLogger("saddler_git")
 

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from saddler_git.engine.store import Site
 from saddler_git.evodag.merging import merge_trees
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.errors import UsageError
 from saddler_git.model.text import listed
-from saddler_git.runs.site import Site
 
 
 class Change(NamedTuple):

@@ -2,11 +2,41 @@
 
 import msgspec
 
+from saddler_git.engine.measurements import measurements
+from saddler_git.engine.store import Site
 from saddler_git.model.events import Tested
 from saddler_git.model.history import History
-from saddler_git.runs.measuring import measurements
-from saddler_git.runs.sealed import SealedResult
-from saddler_git.runs.site import Site
+from saddler_git.model.money import Spend
+from saddler_git.model.value import Report
+
+
+class SealedResult(Report, frozen=True, kw_only=True):
+    """With no `cases`, the candidate is the seed, and nothing was measured."""
+
+    run: str
+    candidate: int
+    seed: str
+    best: str
+    seed_score: float | None = None
+    best_score: float | None = None
+    interval: tuple[float, float] = (0.0, 0.0)
+    improved: bool = False
+    inconclusive: bool = False
+    """No gain is shown, but invalid rollouts of the candidate were scored 0."""
+    detectable_gain: float | None = None
+    cases: int = 0
+    units: int = 0
+    repetitions: int = 0
+    better: int = 0
+    worse: int = 0
+    dropped: int = 0
+    invalid: int = 0
+    looks: int = 0
+    """At this split, this one included. After the first it is no longer sealed."""
+    changed: tuple[str, ...] = ()
+    """What differs from the settings that the run began with."""
+    reprinted: bool = False
+    spend: Spend = Spend()
 
 
 def sealed_results(site: Site, history: History) -> list[SealedResult]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from saddler_git.config.gates import CostLimit, CostLimits
 from saddler_git.model.steps import Rollout
 from saddler_git.review.result import joined
-from saddler_git.search.evidence.interval import student
-from saddler_git.search.evidence.rules import Ruling
+from saddler_git.stats.interval import student
+from saddler_git.stats.rules import Ruling
 
 
 class _Measure(NamedTuple):

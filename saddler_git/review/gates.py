@@ -6,25 +6,25 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
+from saddler_git.engine.measurements import open_bench
+from saddler_git.engine.prices import quote, usual_usd
+from saddler_git.engine.progress import Progress
+from saddler_git.engine.rollouts import Bench
+from saddler_git.engine.store import Site
 from saddler_git.model.cases import SPLITS
 from saddler_git.model.comparison import compare
 from saddler_git.model.errors import OutOfBudget
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted, one_line
+from saddler_git.review.base_settings import Terms, terms_for
 from saddler_git.review.change import Change, change_of
 from saddler_git.review.cost import cost
 from saddler_git.review.limits import within_limits
 from saddler_git.review.must_pass import TRIES, must_pass
 from saddler_git.review.pairing import Pairing
 from saddler_git.review.result import Gate, Review, joined
-from saddler_git.review.terms import Terms, terms_for
-from saddler_git.runs.bench import Bench
-from saddler_git.runs.measuring import open_bench
-from saddler_git.runs.progress import Progress
-from saddler_git.runs.quoting import quote, usual_usd
-from saddler_git.runs.site import Site
-from saddler_git.search.evidence.acceptance import Acceptance, Decision, Draw
-from saddler_git.search.evidence.rules import Rule, Ruling
+from saddler_git.stats.acceptance import Acceptance, Decision, Draw
+from saddler_git.stats.rules import Rule, Ruling
 
 PASSES = 3
 LEAST_PAIRS = 20

@@ -1,8 +1,8 @@
 """The `limits` gate as a reviewer reads it: what is refused, and the way through."""
 
 from saddler_git.model.text import counted, one_line
-from saddler_git.review.terms import Terms
-from saddler_git.search.evidence.rules import Ruling
+from saddler_git.review.base_settings import Terms
+from saddler_git.stats.rules import Ruling
 
 _SHOWN = 20
 

@@ -8,7 +8,7 @@ from saddler_git.evodag.merging import merge_trees
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.history import History
-from saddler_git.review.presence import Step, unshipped
+from saddler_git.review.already_merged import Step, unshipped
 
 _COMMITS_READ = 100
 

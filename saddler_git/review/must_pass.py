@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from saddler_git.model.errors import OutOfBudget
 from saddler_git.model.text import counted, listed
 from saddler_git.review.pairing import Pairing
-from saddler_git.search.evidence.acceptance import Draw
-from saddler_git.search.evidence.rules import Ruling
+from saddler_git.stats.acceptance import Draw
+from saddler_git.stats.rules import Ruling
 
 TRIES = 3
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from saddler_git.engine.measurements import match
+from saddler_git.engine.rollouts import Bench
 from saddler_git.model.cases import SPLITS
 from saddler_git.model.dice import Dice
 from saddler_git.model.steps import Rollout, Trial
-from saddler_git.runs.bench import Bench
-from saddler_git.runs.measuring import match
-from saddler_git.search.evidence.acceptance import Draw
+from saddler_git.stats.acceptance import Draw
 
 _ONE_SIDE = "one side"
 

@@ -8,7 +8,7 @@ from saddler_git.model.candidates import Verdict
 from saddler_git.model.comparison import CaseChange
 from saddler_git.model.money import Spend
 from saddler_git.model.value import Report
-from saddler_git.search.evidence.rules import Rule, Ruling
+from saddler_git.stats.rules import Rule, Ruling
 
 Status = Literal["passed", "failed", "undecided", "skipped", "manual"]
 _STATUSES: dict[Verdict, Status] = {

@@ -1,1 +1,1 @@
-"""Policies, statistics and diff checks, with no I/O."""
+"""The default search and the papers' presets. They do no I/O."""

@@ -8,8 +8,8 @@ from collections import Counter
 from random import Random
 from statistics import fmean
 
-from saddler_git.search.evidence.acceptance import Acceptance
-from saddler_git.search.evidence.interval import interval
+from saddler_git.stats.acceptance import Acceptance
+from saddler_git.stats.interval import interval
 from tests.support.memory_lab import world
 from tests.support.world import BLEMISH, CREDIT
 

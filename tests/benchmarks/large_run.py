@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from saddler_git.engine.run import held
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.repository import Entry, Repository
 from saddler_git.model.candidates import Lesson
@@ -10,7 +11,6 @@ from saddler_git.model.events import Configured
 from saddler_git.model.facts import Attacked, Chosen, Drawn
 from saddler_git.model.money import Budget
 from saddler_git.model.value import digest
-from saddler_git.runs.run import held
 from tests.support.toy import Toy
 
 PAIRS = 10

@@ -40,7 +40,7 @@ def assert_no_process_is_left(idle=0):
     for _ in range(300):
         listing = subprocess.check_output(["/bin/ps", "axeww"], env={}, text=True, errors="replace")
         left = [line[:200] for line in listing.splitlines() if mark in line.split()]
-        if len(left) <= idle and all("keeper.py serve" in line for line in left):
+        if len(left) <= idle and all("supervisor.py serve" in line for line in left):
             return
         time.sleep(0.1)
     pytest.fail("\n".join(left))

@@ -10,10 +10,10 @@ import pytest
 
 from saddler_git.model.errors import Unfinished
 from saddler_git.process.children import Cancelled, Children
-from saddler_git.process.keeper import KEPT_BYTES
-from saddler_git.process.nursery import Nursery
+from saddler_git.process.forkserver import Nursery
 from saddler_git.process.sandbox import Sandbox
 from saddler_git.process.scratch import Scratch, scratch_root
+from saddler_git.process.supervisor import KEPT_BYTES
 from tests.support.runner import eventually, need_sandbox, running
 
 numbers = count()

@@ -8,8 +8,8 @@ from saddler_git.model.candidates import Candidate
 from saddler_git.model.dice import Dice
 from saddler_git.model.events import Round, Started
 from saddler_git.model.history import History
+from saddler_git.review.already_merged import missing_edits
 from saddler_git.review.lineage import still_to_ship, taken_out
-from saddler_git.review.presence import missing_edits
 
 
 class Lineage:

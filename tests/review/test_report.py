@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from saddler_git.engine.store import Site
 from saddler_git.model.candidates import Candidate, Lesson, Score
 from saddler_git.model.comparison import compare
 from saddler_git.model.events import Discarded
@@ -17,7 +18,6 @@ from saddler_git.model.steps import Trial
 from saddler_git.review.report.graph import draw
 from saddler_git.review.report.page import DIFF_CHARACTERS, render
 from saddler_git.review.report.timeline import Timeline
-from saddler_git.runs.site import Site
 from tests.support.memory_lab import MemoryLab, world
 from tests.support.offline import offline
 from tests.support.team import toy_run

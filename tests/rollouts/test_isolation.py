@@ -8,7 +8,7 @@ import pytest
 
 from saddler_git.model.errors import Unfinished
 from saddler_git.process.scratch import Scratch
-from saddler_git.rollouts import echoes, links
+from saddler_git.rollouts import identical_repeats, links
 
 PACKAGE = {
     ".gitignore": ".venv\n",
@@ -167,7 +167,7 @@ def test_so_is_one_that_was_there_before(bench, home):
 
 @pytest.mark.parametrize(("script", "warnings"), [("echo same", 1), ("echo $SADDLER_REPEAT", 0)])
 def test_repeats_that_never_differ_are_reported(plain, monkeypatch, caplog, script, warnings):
-    monkeypatch.setattr(echoes, "SUSPICIOUS", 2)
+    monkeypatch.setattr(identical_repeats, "SUSPICIOUS", 2)
     plain.start(script, judge="exit-code")
     for repeat in range(5):
         plain.run(repeat=repeat)

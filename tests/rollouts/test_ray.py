@@ -11,14 +11,14 @@ from pathlib import Path
 import pytest
 
 from saddler_git.config.project import load_project
+from saddler_git.engine.store import Site
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.cases import Case
 from saddler_git.model.errors import Unfinished, UsageError
 from saddler_git.model.money import Usage
 from saddler_git.model.steps import Outcome
-from saddler_git.rollouts.ray import cargo
+from saddler_git.rollouts.ray import file_transfer
 from saddler_git.rollouts.ray.runner import RayRunner
-from saddler_git.runs.site import Site
 from tests.support.offline import offline
 from tests.support.ray_cluster import two_nodes
 from tests.support.repo import Repo
@@ -68,16 +68,16 @@ def test_a_linked_environment_is_refused(repo):
 
 
 def test_files_arrive_as_they_were(tmp_path, monkeypatch):
-    monkeypatch.setattr(cargo, "_LOAD_BYTES", 4)
+    monkeypatch.setattr(file_transfer, "_LOAD_BYTES", 4)
     for name in ("here", "there", "top/empty", "top/deep"):
         (tmp_path / name).mkdir(parents=True)
     top, copy = tmp_path / "top", tmp_path / "copy"
-    cargo.write_files({"deep/run": b"0123456789", "same": b"0123456789", "none": b""}, top)
+    file_transfer.write_files({"deep/run": b"0123456789", "same": b"0123456789", "none": b""}, top)
     (top / "deep/run").chmod(0o755)
     (top / "link").symlink_to("../nowhere")
-    here, there = cargo.Store(tmp_path / "here"), cargo.Store(tmp_path / "there")
+    here, there = file_transfer.Store(tmp_path / "here"), file_transfer.Store(tmp_path / "there")
     manifest = here.pack(top)
-    loads = list(here.loads(cargo.digests(manifest)))
+    loads = list(here.loads(file_transfer.digests(manifest)))
     assert sum(len(part) for load in loads for _, part in load) == 10
     for load in loads * 2:  # As after a call that failed half way.
         there.receive(load)
@@ -109,8 +109,8 @@ cat .env > "$SADDLER_OUT/log"
 
 
 def all_that_a_rollout_needs_travels(repo):
-    asked, sent, loads = [], [], cargo.Store.loads
-    cargo.Store.loads = lambda store, wanted: loads(store, sent.extend(wanted) or wanted)
+    asked, sent, loads = [], [], file_transfer.Store.loads
+    file_transfer.Store.loads = lambda store, wanted: loads(store, sent.extend(wanted) or wanted)
 
     def grader(rubric, case, output):
         asked.append(output.split())

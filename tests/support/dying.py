@@ -6,11 +6,11 @@ python -m tests.support.dying ITERATIONS     prints how many died
 import os
 import sys
 
+from saddler_git.commands.iterate import iterate
+from saddler_git.engine.progress import Progress
+from saddler_git.engine.starting import Wish
+from saddler_git.engine.store import Site
 from saddler_git.evodag.journal import Journal
-from saddler_git.runs.iterate import iterate
-from saddler_git.runs.progress import Progress
-from saddler_git.runs.site import Site
-from saddler_git.runs.starting import Wish
 
 DIED = 9
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import yaml
 
-from saddler_git.runs.templates import FOLDER
+from saddler_git.onboarding.templates import FOLDER
 from tests.support.forge import github, needs_gh
 from tests.support.offline import offline
 from tests.support.repo import Repo

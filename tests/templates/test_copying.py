@@ -4,8 +4,8 @@ import pytest
 
 from saddler_git.config.project import load_project
 from saddler_git.model.errors import UsageError
-from saddler_git.runs import templates
-from saddler_git.runs.templates import copy_template, introduction, template_names
+from saddler_git.onboarding import templates
+from saddler_git.onboarding.templates import copy_template, introduction, template_names
 
 
 def files_in(folder):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from saddler_git.runs.templates import FOLDER, copy_template
+from saddler_git.onboarding.templates import FOLDER, copy_template
 from tests.support.model_servers import ModelServer, Status
 
 with (FOLDER / "local-model/cases.csv").open() as file:

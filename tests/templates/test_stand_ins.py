@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from saddler_git.runs.templates import FOLDER, copy_template
+from saddler_git.onboarding.templates import FOLDER, copy_template
 
 REPAIRS = {
     repair.title: repair

@@ -7,7 +7,7 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 
-from saddler_git.runs.templates import FOLDER
+from saddler_git.onboarding.templates import FOLDER
 from tests.support.model_servers import FRESH, Call, ModelServer, Status
 from tests.support.offline import offline
 from tests.support.planted import plant

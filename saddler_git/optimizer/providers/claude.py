@@ -13,9 +13,9 @@ import claude_agent_sdk as sdk
 from saddler_git.config.project import Project
 from saddler_git.model.errors import SaddlerError, Unfinished, UsageError
 from saddler_git.model.money import Tokens, Usage
-from saddler_git.optimizer.meeting import Meeting
 from saddler_git.optimizer.provider import Tool
 from saddler_git.optimizer.providers.endpoint import SYSTEM_PROMPT, Endpoint
+from saddler_git.optimizer.session import Meeting
 
 SERVER = "saddler"
 QUIET = {

@@ -12,12 +12,12 @@ from saddler_git.config import settings
 from saddler_git.config.project import Project
 from saddler_git.config.section import Section
 from saddler_git.model.errors import Unfinished
-from saddler_git.optimizer.meeting import PROBLEM_LENGTH, Meeting
-from saddler_git.optimizer.providers.lending import Loans
+from saddler_git.optimizer.providers.linked_paths import Loans
 from saddler_git.optimizer.replies import schema_of
+from saddler_git.optimizer.session import PROBLEM_LENGTH, Meeting
 from saddler_git.process.environment import inherited
 from saddler_git.process.sandbox import Bind, Sandbox, use_sandbox
-from saddler_git.process.spending import reported_usage
+from saddler_git.process.usage import reported_usage
 
 LARGEST_FILE = 1 << 20
 MISSING = re.compile("no such file|not ?found|cannot (find|open)", re.IGNORECASE)

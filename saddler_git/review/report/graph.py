@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from saddler_git.engine.graph_layout import lay_out
 from saddler_git.model.candidates import Candidate
-from saddler_git.runs.lanes import lay_out
 
 ROW = 28
 """Pixels, as in the style sheet."""

@@ -12,17 +12,17 @@ import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from saddler_git.engine import views
+from saddler_git.engine.summary import summarize, why_stopped
 from saddler_git.evodag import messages
 from saddler_git.model.events import Event
 from saddler_git.model.history import History
 from saddler_git.model.text import counted, one_line, printable
+from saddler_git.review.claims import SealedResult
 from saddler_git.review.report.graph import draw
 from saddler_git.review.report.grid import grid
 from saddler_git.review.report.timeline import Point, Timeline
 from saddler_git.review.result import tally_of
-from saddler_git.runs import views
-from saddler_git.runs.sealed import SealedResult
-from saddler_git.runs.summary import summarize, why_stopped
 
 DIFF_CHARACTERS = 2_000_000
 """For all candidates together."""

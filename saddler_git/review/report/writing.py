@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from saddler_git.engine.store import Site, fold
 from saddler_git.evodag.diffs import diffs
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.lock import make_private
@@ -9,7 +10,6 @@ from saddler_git.model.errors import UsageError
 from saddler_git.model.value import Report
 from saddler_git.review.claims import sealed_results
 from saddler_git.review.report.page import render
-from saddler_git.runs.site import Site, fold
 
 _TITLE_END = " · git saddler</title>".encode()
 _HEAD_BYTES = 2000

@@ -10,7 +10,7 @@ from typing import cast
 
 from saddler_git.model.errors import SaddlerError, Unfinished, UsageError
 from saddler_git.process.children import Cancelled
-from saddler_git.rollouts.ray.line import Line, Lost, Member
+from saddler_git.rollouts.ray.connection import Line, Lost, Member
 from saddler_git.rollouts.ray.node import Node
 
 LOOK_SECONDS = 2.0

@@ -22,7 +22,7 @@ from saddler_git.process.environment import expanded
 from saddler_git.process.scratch import Scratch
 from saddler_git.rollouts.canary import Canary
 from saddler_git.rollouts.local import LocalRunner
-from saddler_git.rollouts.ray.cargo import Manifest, Store, read_files, write_files
+from saddler_git.rollouts.ray.file_transfer import Manifest, Store, read_files, write_files
 
 
 @dataclass(frozen=True)

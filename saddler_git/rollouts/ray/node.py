@@ -11,9 +11,9 @@ from saddler_git.config.project import Project
 from saddler_git.config.settings import CustomJudge
 from saddler_git.model.ports import Trees
 from saddler_git.process.scratch import Scratch
-from saddler_git.rollouts.ray.cargo import Store, digests
+from saddler_git.rollouts.ray.connection import Line, Member
+from saddler_git.rollouts.ray.file_transfer import Store, digests
 from saddler_git.rollouts.ray.host import Parcel
-from saddler_git.rollouts.ray.line import Line, Member
 
 
 class Packer:

@@ -17,8 +17,8 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from saddler_git.model.errors import Unfinished
+from saddler_git.rollouts.ray.connection import AGAIN, Lost, Member
 from saddler_git.rollouts.ray.host import Host, Reply
-from saddler_git.rollouts.ray.line import AGAIN, Lost, Member
 
 
 class Relay:

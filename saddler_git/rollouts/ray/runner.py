@@ -23,10 +23,10 @@ from saddler_git.rollouts.canary import Canary
 from saddler_git.rollouts.judges import Answer, Patient, RubricJudge
 from saddler_git.rollouts.links import find_link
 from saddler_git.rollouts.local import FEEDBACK_CHARACTERS
-from saddler_git.rollouts.ray.cargo import read_files, write_files
+from saddler_git.rollouts.ray.connection import AGAIN, Line, Lost, Member, require_cluster
+from saddler_git.rollouts.ray.file_transfer import read_files, write_files
 from saddler_git.rollouts.ray.fleet import ANSWER_SECONDS, Fleet
 from saddler_git.rollouts.ray.host import Orders
-from saddler_git.rollouts.ray.line import AGAIN, Line, Lost, Member, require_cluster
 from saddler_git.rollouts.ray.node import Node, Packer
 from saddler_git.rollouts.trace import STDOUT
 from saddler_git.rollouts.workdir import Workdir

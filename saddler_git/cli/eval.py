@@ -1,0 +1,49 @@
+"""`eval`."""
+
+import click
+
+from saddler_git.cli.display import displayed
+from saddler_git.cli.inputs import glimpse
+from saddler_git.cli.options import jobs_option, json_option, with_budget, with_site
+from saddler_git.cli.output import paid, print_json, print_table, say
+from saddler_git.commands.eval import CaseScore, evaluate
+from saddler_git.engine.store import Site
+from saddler_git.model.cases import SPLITS, Split
+from saddler_git.model.money import Budget
+from saddler_git.model.text import counted, one_line
+
+_ROWS = 30
+
+
+@click.command("eval")
+@click.argument("revision", metavar="[REV]", default="HEAD")
+@click.option("--split", type=click.Choice(SPLITS), default="dev", help="By default dev.")
+@jobs_option
+@with_budget
+@json_option
+@with_site
+def eval_command(
+    site: Site, revision: str, split: Split, jobs: int | None, budget: Budget, as_json: bool
+) -> None:
+    """Score one candidate or revision on one split.
+
+    Rollouts that an earlier `eval` paid for are reused. A look at `test` unseals that split.
+    """
+    with displayed() as display:
+        result = evaluate(site, revision, split, budget, jobs, display)
+    if as_json:
+        return print_json(result)
+    if short := [case for case in result.cases if case.score != 1]:
+        print_table(("case", ">score", "input", "feedback"), map(_row, short[:_ROWS]))
+        if short[_ROWS:]:
+            say(f"… and {len(short) - _ROWS:,} more below 1; `--json` lists all.")
+        say()
+    invalid = f", {result.invalid} invalid and scored 0" if result.invalid else ""
+    cases = counted(len(result.cases), f"{split} case")
+    say(f"{result.commit[:7]} scores {result.score:.3f} on {cases}{invalid}.", "bold")
+    say(f"Spent: {paid(result.spend)}.")
+
+
+def _row(case: CaseScore) -> tuple[str, ...]:
+    score = "invalid" if case.score is None else f"{case.score:.2f}"
+    return case.id, score, glimpse(case.input), one_line(case.feedback, 120)

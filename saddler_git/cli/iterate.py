@@ -1,0 +1,64 @@
+"""`iterate`."""
+
+import click
+
+from saddler_git.cli.display import Display, displayed
+from saddler_git.cli.options import (
+    jobs_option,
+    json_option,
+    preset_option,
+    run_limit_options,
+    with_site,
+)
+from saddler_git.cli.output import print_json, say
+from saddler_git.cli.status import print_next, print_outcome
+from saddler_git.commands.iterate import iterate
+from saddler_git.engine.starting import Wish
+from saddler_git.engine.store import Site
+from saddler_git.engine.summary import summarize
+from saddler_git.model.errors import OptimizerFailed
+
+
+@click.command("iterate")
+@click.option("--run", metavar="NAME", help="Continue this run, or start one of this name.")
+@click.option("--new", is_flag=True, help="Start another run from HEAD.")
+@click.option("--from", "start", metavar="REV", help="Start another run from this revision.")
+@preset_option
+@click.option("--random-seed", type=int, metavar="N", help="Seeds every draw.")
+@jobs_option
+@run_limit_options
+@json_option
+@with_site
+def iterate_command(
+    site: Site,
+    run: str | None,
+    new: bool,
+    start: str | None,
+    as_json: bool,
+    **given: float | str | None,
+) -> None:
+    """Improve the harness from its failures.
+
+    Stop it with Ctrl-C at any time, and repeat it to resume: no finished step is paid for twice.
+    Limits are totals for the run, and flags are remembered. Your checkout is never touched.
+    """
+    flags = {name: value for name, value in given.items() if value is not None}
+    display = Display()
+    try:
+        with displayed(display):
+            history = iterate(site, Wish(run, new, start, flags), display)
+    except OptimizerFailed:
+        if as_json:
+            print_json(summarize(site.history(run)))
+        raise
+    finally:
+        # A run that paid for nothing is not kept, and a bare `iterate` would resume an older one.
+        if (new or start) and display.spent:
+            again = "Leave out `--new` and `--from` to resume: they would start over and pay again."
+            click.get_current_context().meta["resume"] = again
+    summary = summarize(history)
+    if as_json:
+        return print_json(summary)
+    say(stream="err")
+    print_outcome(history, summary)
+    print_next(history, summary)

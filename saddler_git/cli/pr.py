@@ -1,0 +1,90 @@
+"""`pr`."""
+
+import shlex
+import sys
+
+import click
+
+from saddler_git.cli.accept import print_review, rule_option
+from saddler_git.cli.display import displayed
+from saddler_git.cli.options import jobs_option, json_option, run_option, with_budget, with_site
+from saddler_git.cli.output import EXIT_CODES, console, print_json, say, text
+from saddler_git.engine.store import Site
+from saddler_git.model.money import Budget
+from saddler_git.review.pr import Order, Shipment, ship
+from saddler_git.review.result import Review
+from saddler_git.stats.rules import Rule
+
+
+@click.command()
+@click.argument("candidate", default="best")
+@run_option
+@click.option("--target", metavar="BRANCH", help="In place of the default branch.")
+@click.option("--remote", metavar="NAME", help="In place of origin.")
+@click.option("--no-push", is_flag=True, help="Build and judge the branch, and send nothing.")
+@rule_option
+@jobs_option
+@with_budget
+@json_option
+@with_site
+def pr(
+    site: Site,
+    candidate: str,
+    run: str | None,
+    target: str | None,
+    remote: str | None,
+    no_push: bool,
+    rule: Rule,
+    jobs: int | None,
+    budget: Budget,
+    as_json: bool,
+) -> None:
+    """Open or update a request with what best, or another candidate, has and the target lacks.
+
+    It builds a branch with one commit for each patch, and runs the gates of `accept` on it. Unless
+    they reject it, it is pushed and opened through `gh` or `glab`, or else printed.
+    """
+    order = Order(candidate, target, remote, not no_push, rule, budget, jobs)
+    with displayed() as display:
+        shipment = ship(site, site.history(run), order, display)
+    if as_json:
+        print_json(shipment)
+    elif shipment.review:
+        _print(site, shipment, shipment.review)
+    elif shipment.candidate:
+        say(f"Nothing to ship: {shipment.target} has all of candidate {shipment.candidate}.")
+    else:
+        say(f"Nothing to ship: that is the seed of {shipment.run}.")
+    sys.exit(EXIT_CODES[shipment.review.verdict] if shipment.review else 0)
+
+
+def _print(site: Site, shipment: Shipment, review: Review) -> None:
+    if shipment.url:
+        print_review(site, review)
+        return say(f"\n{'Updated' if shipment.updated else 'Opened'} {shipment.url}")
+    is_rejected = review.verdict == "rejected"
+    if is_rejected or console().is_terminal:
+        print_review(site, review)
+    else:
+        say(text(f"{shipment.title}\n\n{shipment.body.rstrip()}"))
+    if is_rejected:
+        _advise(f"{shipment.branch} was not sent.")
+    elif console().is_terminal:
+        _advise("For the text of the request, repeat this with `> FILE`.")
+    if _lacks_only_a_gain(review):
+        _advise("For a change that need not gain, use `--rule no-regression`.")
+    merge = f"git switch {shlex.quote(shipment.target)} && git merge {shipment.branch}"
+    usual = "push the branch and open a request" if shipment.push_command else "merge it here"
+    _advise(f"To {'overrule the gates' if is_rejected else 'ship it'}, {usual}:")
+    say(text(f"  {shipment.push_command or merge}"), stream="err")
+
+
+def _lacks_only_a_gain(review: Review) -> bool:
+    unmet = [gate.name for gate in review.gates if gate.passed is False]
+    is_harmless = bool(review.pairs) and not (review.regressed or review.invalid)
+    return unmet == ["function"] and review.rule != "no-regression" and is_harmless
+
+
+def _advise(line: str) -> None:
+    """Standard output is kept for the request."""
+    say(f"\n{line}", stream="err")

@@ -1,0 +1,27 @@
+"""`report`."""
+
+from pathlib import Path
+
+import click
+
+from saddler_git.cli.options import json_option, run_option, with_site
+from saddler_git.cli.output import print_json
+from saddler_git.engine.store import Site
+from saddler_git.review.report.writing import write_report
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@run_option
+@json_option
+@with_site
+def report(site: Site, file: Path | None, run: str | None, as_json: bool) -> None:
+    """Write the run as one HTML page that works offline, and print its path.
+
+    Without FILE it goes into the git folder, so your checkout stays clean. The page is a
+    snapshot: repeat the command to refresh it.
+    """
+    written = write_report(site, run, file)
+    if as_json:
+        return print_json(written)
+    click.echo(written.path)

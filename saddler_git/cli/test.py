@@ -1,0 +1,123 @@
+"""`test`."""
+
+import sys
+
+import click
+
+from saddler_git.cli.display import displayed
+from saddler_git.cli.options import (
+    Number,
+    jobs_option,
+    json_option,
+    run_option,
+    with_budget,
+    with_site,
+)
+from saddler_git.cli.output import paid, print_json, say
+from saddler_git.commands.test import Conditions, sealed_test
+from saddler_git.engine.store import Site
+from saddler_git.model.errors import Unfinished
+from saddler_git.model.money import Budget
+from saddler_git.model.text import counted
+from saddler_git.review.claims import SealedResult
+
+
+def _variables(
+    ctx: click.Context, param: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    parts = [each.partition("=") for each in given]
+    if not all(name.isidentifier() and equals for name, equals, _ in parts):
+        raise click.BadParameter("write it as NAME=VALUE.")
+    return {name: value for name, _, value in parts}
+
+
+@click.command("test")
+@click.argument("candidate", default="best")
+@run_option
+@click.option(
+    "--env",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_variables,
+    help="Add to `run.env`, to see whether a gain carries to another model.",
+)
+@click.option(
+    "--repetitions",
+    type=Number(int, "a whole number from 1 to 100", lambda number: 1 <= number <= 100),
+    help="Pairs for each case, in place of `run.repetitions`.",
+)
+@jobs_option
+@with_budget
+@json_option
+@with_site
+def test_command(
+    site: Site,
+    candidate: str,
+    run: str | None,
+    env: dict[str, str],
+    repetitions: int | None,
+    jobs: int | None,
+    budget: Budget,
+    as_json: bool,
+) -> None:
+    """Set the seed against `best`, or another candidate, on the sealed split.
+
+    It gives a 95% interval of the gain on cases like these. Repeating it prints the same result
+    and pays nothing. Every other look at the split is counted, and weakens the claim.
+    """
+    with displayed() as display:
+        conditions = Conditions(budget, env, repetitions, jobs)
+        result = sealed_test(site, run, candidate, conditions, display)
+    if as_json:
+        print_json(result)
+    elif result.cases:
+        _print_result(result)
+        _print_caveats(result)
+    else:
+        say("No improvement shown.", "bold")
+        say(f"The candidate is the seed of {result.run}, so nothing was measured.")
+    if result.inconclusive:
+        sys.exit(Unfinished.exit_code)
+
+
+def _print_result(result: SealedResult) -> None:
+    before, after, (low, high) = result.seed_score or 0, result.best_score or 0, result.interval
+    groups = f" in {counted(result.units, 'group')}" if result.units < result.cases else ""
+    say(
+        f"{result.run}, candidate {result.candidate} ({result.best[:7]}), on "
+        f"{counted(result.cases, 'test case')}{groups}:\n"
+    )
+    say(f"  score   {before:.3f} → {after:.3f}")
+    say(f"  gain    {_points(after - before)} points")
+    say(f"  95%     {_points(low)} to {_points(high)} points")
+    say(f"  cases   {result.better:,} better, {result.worse:,} worse\n")
+    if result.improved:
+        return say("Improved.", "bold green")
+    if result.inconclusive:
+        return say("Inconclusive. Repeat the command to retry the invalid rollouts.", "bold yellow")
+    if high < 0:
+        return say("No improvement shown: the candidate is worse than the seed.", "bold red")
+    say("No improvement shown.", "bold yellow")
+    if result.detectable_gain is None:
+        return say(f"So few {'groups' if groups else 'cases'} cannot show a gain. Add test cases.")
+    return say(
+        f"This split would detect a gain of about {result.detectable_gain * 100:.0f} points."
+    )
+
+
+def _print_caveats(result: SealedResult) -> None:
+    if result.changed:
+        say(f"Changed since the run began: {', '.join(result.changed)}.")
+    if result.dropped:
+        say(f"Left out: {counted(result.dropped, 'pair')} with no valid score for the seed.")
+    if result.invalid:
+        say(f"Scored 0: {counted(result.invalid, 'invalid rollout')} of the candidate.")
+    if result.looks > 1:
+        say(f"The test split is no longer sealed: this was look {result.looks} at it.", "yellow")
+        say("The best of several looks is optimistic.", "yellow")
+    spent = paid(result.spend)
+    say(f"Measured earlier, for {spent}." if result.reprinted else f"Spent: {spent}.")
+
+
+def _points(share: float) -> str:
+    return f"{share * 100:+.1f}"

@@ -1,0 +1,41 @@
+"""`rollback`: the one move in a run that changes the user's checkout."""
+
+import logging
+
+from saddler_git.engine.run import held
+from saddler_git.engine.store import Site
+from saddler_git.evodag.git import GitError
+from saddler_git.model.candidates import Candidate
+from saddler_git.model.errors import UsageError
+from saddler_git.model.facts import Chosen
+from saddler_git.model.history import History
+from saddler_git.model.text import listed
+
+log = logging.getLogger("saddler_git")
+
+
+def rollback(site: Site, run_name: str | None, name: str | None) -> tuple[History, Candidate]:
+    """Returns the run, and what was `best` before."""
+    git = site.repository.git
+    with held(site.journal(run_name)) as run:
+        history, was = run.history, run.history.best
+        if name is None and not was.parents:
+            raise UsageError(f"Best is the seed of {run.name}.", "There is nothing to roll back.")
+        target = site.candidate(history, name or str(was.parents[0]))
+        if dirty := site.repository.dirty(untracked=False):
+            raise UsageError(
+                f"A rollback would touch your checkout, which has changes in {listed(dirty)}.",
+                "Commit or stash them first.",
+            )
+        try:
+            git.as_user("checkout", "--quiet", "--no-overwrite-ignore", "--detach", target.commit)
+        except GitError as error:
+            on_a_branch = git.maybe("symbolic-ref", "HEAD")
+            if on_a_branch or site.repository.resolve("HEAD") != target.commit:
+                raise UsageError(error.cause, "Nothing was changed.") from error
+            log.warning(f"The checkout is done, but its hook failed. {error.cause}")
+        if run.has_unmeasured_patch:
+            log.warning("A patch that was not measured yet is set aside with its parent.")
+        run.record(*(Chosen(role, target.number, "rollback", True) for role in ("best", "head")))
+        run.end_round()
+        return history, was

@@ -1,0 +1,205 @@
+"""`test`: the seed against a candidate, on cases that the search has never seen."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from statistics import fmean
+
+import msgspec
+from msgspec.structs import replace
+
+from saddler_git.config.project import load_project
+from saddler_git.engine.components import Workshop
+from saddler_git.engine.measurements import match, measurements, open_bench
+from saddler_git.engine.prices import quote, usual_usd
+from saddler_git.engine.progress import Progress
+from saddler_git.engine.rollouts import Bench
+from saddler_git.engine.run import held
+from saddler_git.engine.store import Site
+from saddler_git.evodag.catalogue import runs_of
+from saddler_git.model.candidates import Candidate
+from saddler_git.model.cases import Cases
+from saddler_git.model.comparison import Comparison, compare
+from saddler_git.model.dice import Dice
+from saddler_git.model.errors import OutOfBudget, Unfinished, UsageError
+from saddler_git.model.events import Tested
+from saddler_git.model.history import History
+from saddler_git.model.money import Budget
+from saddler_git.model.steps import Rollout, Trial
+from saddler_git.model.text import counted
+from saddler_git.model.value import digest
+from saddler_git.review.claims import SealedResult
+from saddler_git.stats.interval import detectable_gain, flakiness_of, interval
+
+_SPLIT = "the test cases"
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What was typed after `test`."""
+
+    budget: Budget = field(default_factory=Budget)
+    env: Mapping[str, str] = field(default_factory=dict)
+    repetitions: int | None = None
+    jobs: int | None = None
+
+
+def sealed_test(
+    site: Site, run: str | None, name: str, conditions: Conditions, progress: Progress
+) -> SealedResult:
+    history = site.history(run)
+    candidate = site.candidate(history, name)
+    project = load_project(site.repository.root, site.config)
+    flags: dict[str, object] = {
+        "env": project.settings.run.env | dict(conditions.env),
+        "repetitions": conditions.repetitions,
+        "jobs": conditions.jobs,
+    }
+    project = project.overridden(run=flags)
+    with Workshop(site.repository, project, history.seed.tree) as shop:
+        return _Sitting(site, history, candidate, shop, progress).result(conditions.budget)
+
+
+class _Sitting:
+    def __init__(
+        self, site: Site, history: History, candidate: Candidate, shop: Workshop, progress: Progress
+    ) -> None:
+        self._site, self._history, self._shop, self._progress = site, history, shop, progress
+        self._cases = shop.cases.ids["test"]
+        self._repetitions = shop.project.settings.run.repetitions
+        measuring = {
+            key: value for key, value in shop.digests.items() if not key.endswith(" cases")
+        }
+        groups = [case.group for case in shop.cases.of("test")]
+        settings = digest(shop.seed, measuring, groups, self._repetitions)
+        self._look = Tested(tree=candidate.tree, cases=shop.digests[_SPLIT], settings=settings)
+        began = history.started.digests
+        self._blank = SealedResult(
+            run=history.name,
+            candidate=candidate.number,
+            seed=history.seed.commit,
+            best=candidate.commit,
+            changed=tuple(key for key, now in shop.digests.items() if began.get(key) != now),
+        )
+
+    def result(self, budget: Budget) -> SealedResult:
+        self._refuse_a_split_that_cannot_answer()
+        if self._look.tree == self._shop.seed:
+            return self._blank
+        looks = self._looks()
+        for look in looks:
+            if look.result and self._answers(look):
+                return self._reprint(msgspec.convert(look.result, SealedResult))
+        count = len({(look.tree, look.settings) for look in (*looks, self._look)})
+        # Three paired passes, of which those not planned are for retries.
+        rollouts = budget.rollouts or 2 * len(self._cases) * max(3, self._repetitions + 1)
+        budget = replace(budget, rollouts=rollouts)
+        with open_bench(self._site, self._shop, budget, self._progress) as bench:
+            pairs = self._measure(bench, count)
+            result = replace(
+                self._blank, repetitions=self._repetitions, looks=count, spend=bench.meter.spend
+            )
+            result = _judged(result, pairs, self._shop.cases)
+            if not result.inconclusive:
+                bench.ledger.write(self._tested(result))
+                self._keep_in_run(result)
+        return result
+
+    def _reprint(self, earlier: SealedResult) -> SealedResult:
+        """The same two trees may have been tested as other candidates, or in another run."""
+        names = "run", "candidate", "seed", "best", "changed"
+        result = replace(earlier, **{name: getattr(self._blank, name) for name in names})
+        ours = (look for look in self._history.tests if self._answers(look))
+        if not any(look.result and look.result["best"] == result.best for look in ours):
+            self._keep_in_run(result)
+        return replace(result, reprinted=True)
+
+    def _answers(self, look: Tested) -> bool:
+        return replace(look, result=None) == self._look
+
+    def _refuse_a_split_that_cannot_answer(self) -> None:
+        if not self._cases:
+            raise UsageError(
+                "There is no test case.",
+                "Add `cases.test`, or judge the change on train and dev with `git saddler accept`.",
+            )
+        searched = {rollout.case for rollout in self._history.rollouts}
+        if seen := searched.intersection(self._cases):
+            raise UsageError(
+                f"{self._history.name} has searched on {counted(len(seen), 'test case')}, "
+                f"such as {min(seen)}.",
+                "A score there would be optimistic. Take them out of the test split.",
+            )
+
+    def _looks(self) -> list[Tested]:
+        """By any run or `eval`, at this split or at one that shared a case with it."""
+        runs = runs_of(self._site.repository, self._site.config)
+        events = measurements(self._site).read()
+        cases = set(self._cases)
+        trees = {e.tree for e in events if isinstance(e, Rollout) and e.case in cases}
+        events += [look for run in runs for look in self._site.history(run).tests]
+        looks = [event for event in events if isinstance(event, Tested)]
+        return [look for look in looks if look.cases == self._look.cases or look.tree in trees]
+
+    def _measure(self, bench: Bench, looks: int) -> Comparison:
+        dice = Dice(self._history.started.dice.random_seed, "test")
+        trees = self._shop.seed, self._look.tree
+        ours = match(bench.ledger, *trees)
+        trials = [
+            Trial(tree, case, dice.repeat(place, time, *ours))
+            for time in range(self._repetitions)
+            for place, case in enumerate(self._cases)
+            for tree in trees
+        ]
+        unpaid = sum(bench.stored(trial) is None for trial in trials)
+        usd = usual_usd(self._history.rollouts, self._shop.project.settings.run.price)
+        self._progress.say(
+            f"The seed against candidate {self._blank.candidate} on "
+            f"{counted(len(self._cases), 'test case')}: {quote(unpaid, usd, 'new rollout')}."
+        )
+        if looks > 1:
+            self._progress.say(f"This is look {looks} at the test split.")
+        bench.meter.require(unpaid)
+        if unpaid * (usd or 0) > (bench.meter.budget.usd or float("inf")) + 0.005:
+            raise OutOfBudget("usd")
+        bench.ledger.write(self._look)
+        rollouts = bench.run(trials, "test")
+        return compare(rollouts[::2], rollouts[1::2], self._history.started.pass_score)
+
+    def _tested(self, result: SealedResult) -> Tested:
+        return replace(self._look, result=msgspec.to_builtins(result))
+
+    def _keep_in_run(self, result: SealedResult) -> None:
+        """For `pr`, `report` and `push` to find, unless `iterate` is holding the run."""
+        with suppress(UsageError), held(self._site.journal(self._history.name)) as run:
+            run.ledger.write(self._tested(result))
+
+
+def _judged(result: SealedResult, pairs: Comparison, cases: Cases) -> SealedResult:
+    if not pairs.cases:
+        raise Unfinished(
+            "The seed has no valid score on any test case.", "Try `git saddler doctor`."
+        )
+    groups: dict[tuple[str | None, str | None], list[float]] = {}
+    for change in pairs.cases:
+        group = cases[change.case].group
+        unit = groups.setdefault((group, None if group else change.case), [])
+        unit.append(fmean(change.after) - fmean(change.before))
+    differences = [round(difference, 9) for unit in groups.values() for difference in unit]
+    low, high = interval(list(groups.values()))
+    flakiness = flakiness_of(pairs) * len(groups) / len(differences)
+    return replace(
+        result,
+        seed_score=fmean(fmean(change.before) for change in pairs.cases),
+        best_score=fmean(fmean(change.after) for change in pairs.cases),
+        interval=(low, high),
+        improved=low > 0,
+        inconclusive=low <= 0 and pairs.invalid > 0,
+        detectable_gain=detectable_gain(len(groups), result.repetitions, flakiness),
+        cases=len(differences),
+        units=len(groups),
+        better=sum(difference > 0 for difference in differences),
+        worse=sum(difference < 0 for difference in differences),
+        dropped=pairs.dropped,
+        invalid=pairs.invalid,
+    )

@@ -1,0 +1,1 @@
+"""A run in progress: its store, the schedulers of rollouts and sessions, and the budget."""

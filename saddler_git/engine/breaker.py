@@ -1,0 +1,100 @@
+"""Tell a harness that fails from a set-up that is broken, such as a key that has expired.
+
+Both look like crashes. Taken for zeros, those of a broken set-up would reject a good patch, or
+make a useless one look like a gain.
+"""
+
+import re
+import textwrap
+from collections.abc import Callable, Sequence
+
+from saddler_git.engine.components import Workshop
+from saddler_git.engine.ledger import Ledger
+from saddler_git.model.errors import OutOfBudget, Unfinished, UsageError
+from saddler_git.model.events import Discarded
+from saddler_git.model.steps import Rollout, Trial
+from saddler_git.model.text import counted
+from saddler_git.model.value import digest
+
+# A harness with a real bug may crash on most cases, so a few crashes prove nothing.
+_STREAK = {"crashed": 8, "invalid": 3, "outage": 5}
+_TAIL = 3
+
+
+class Health:
+    """Watches fresh rollouts, in the order they were asked for, for a streak with no score."""
+
+    def __init__(self, shop: Workshop, ledger: Ledger, control: Callable[[Trial], Rollout]) -> None:
+        self._shop, self._ledger, self._control = shop, ledger, control
+        self._streak: list[tuple[Rollout, str]] = []
+        self._harmless: set[str] = set()
+        """Failures that were followed by a score, and so are the harness's own."""
+        for rollout in ledger.rollouts.values():
+            self.see(rollout, rollout.feedback)
+        self._streak, self.proven = [], False
+
+    def see(self, rollout: Rollout, output: str) -> None:
+        if rollout.status != "scored":
+            return self._streak.append((rollout, output))
+        self._harmless.update(_gist(text) for failed, text in self._streak if failed.score == 0)
+        self._streak, self.proven = [], True
+
+    def in_doubt(self, batch: int, ended: bool) -> bool:
+        """A batch that ends in a new kind of failure is doubted before anything follows from it."""
+        if not self._streak:
+            return False
+        last, output = self._streak[-1]
+        is_new = ended and _gist(output) not in self._harmless
+        return len(self._streak) >= (min(_TAIL, batch) if is_new else _STREAK[last.status])
+
+    def examine(self, later: Sequence[Rollout], last: Trial) -> None:
+        """Run something that has scored before, else the batch's `last` trial, as a control.
+
+        If that fails too, discard the streak and stop.
+        """
+        if any(rollout.status == "scored" for rollout in later):
+            return
+        suspect = [*(rollout for rollout, _ in self._streak), *later]
+        trees = {rollout.tree for rollout in suspect}
+        known = self.known_good({self._shop.seed, *trees})
+        if not (known or len(trees) > 1 or len({_gist(text) for _, text in self._streak}) == 1):
+            return
+        if known or all(rollout.case != last.case for rollout in suspect):
+            try:
+                control = self._control(self.another(known or last))
+            except OutOfBudget:
+                self._discard(suspect)
+                raise
+            if control.status == "scored":
+                self.see(control, "")
+                return
+            suspect.append(control)
+        self._discard(suspect)
+        output = textwrap.indent(self._streak[-1][1].strip(), "    ")
+        if known:
+            raise Unfinished(
+                "The agent has stopped running, even on a case that it ran before.",
+                f"\n{output}\n\nThese rollouts do not count. Mend that and repeat the command.",
+            )
+        raise UsageError(
+            f"The agent does not run: {counted(len(suspect), 'rollout')} ended like this.",
+            f"\n{output}\n\nCheck `run` in the settings, then try `git saddler doctor`.",
+        )
+
+    def known_good(self, trees: set[str]) -> Rollout | None:
+        scored = (r for r in reversed(self._ledger.rollouts.values()) if r.status == "scored")
+        return next((r for r in scored if r.tree in trees and r.case in self._shop.cases), None)
+
+    def another(self, rollout: Rollout | Trial) -> Trial:
+        """The same tree and case, with a repeat of its own."""
+        repeat = int(digest(rollout.repeat, len(self._ledger.rollouts)), 16) % 2**31
+        return Trial(rollout.tree, rollout.case, repeat)
+
+    def _discard(self, rollouts: list[Rollout]) -> None:
+        keys = tuple(dict.fromkeys(rollout.key for rollout in rollouts))
+        self._ledger.write(Discarded(keys, "the set-up was broken"))
+
+
+def _gist(output: str) -> str:
+    """Its last line, less numbers and request ids."""
+    return re.sub(r"\w*\d\w*|\w{20,}", "", output.strip().rpartition("\n")[2][-500:])

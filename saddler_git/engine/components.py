@@ -1,0 +1,86 @@
+"""The parts that measure and patch a harness, wired from one set of settings."""
+
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+
+from saddler_git.adapters.adapt import adapt
+from saddler_git.config.project import Project
+from saddler_git.config.settings import CustomJudge
+from saddler_git.engine.cache_keys import Keys
+from saddler_git.evodag.repository import SUBMODULE, Repository
+from saddler_git.evodag.traces import TraceStore
+from saddler_git.limits import Limits
+from saddler_git.model.ports import Runner
+from saddler_git.optimizer.grading import RubricGrader
+from saddler_git.optimizer.optimizer import Optimizer
+from saddler_git.rollouts.local import LocalRunner
+from saddler_git.rollouts.ray.runner import RayRunner
+
+
+class Workshop(ExitStack):
+    """`seed` is the tree whose files a judge runs in. Leaving it ends all that it started."""
+
+    def __init__(self, repository: Repository, project: Project, seed: str) -> None:
+        super().__init__()
+        self.repository, self.seed = repository, seed
+        adapted = adapt(project)
+        self.project, self.cases = adapted.project, adapted.cases
+        self._guidance, self._keys = adapted.guidance, Keys(adapted, seed)
+        self.key, self.judge = self._keys.rollout, self._keys.judge
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return self._keys.by_name
+
+    @cached_property
+    def runner(self) -> Runner:
+        judge, grader = self.project.settings.run.judge, None
+        if isinstance(judge, CustomJudge) and judge.rubric:
+            grader = RubricGrader(self.project, self._private)
+            grader.check()
+        kind: type[LocalRunner | RayRunner] = LocalRunner
+        if self.project.settings.run.executor == "ray":
+            kind = RayRunner
+        runner = kind(
+            self.project, self.repository, self.seed, private=self._private, grader=grader
+        )
+        self.callback(runner.close)
+        runner.check()
+        return runner
+
+    def optimizer(self, traces: TraceStore | None) -> Optimizer:
+        optimizer = Optimizer(
+            self.project,
+            self.cases,
+            self.repository,
+            traces or _NoTraces(),
+            private=self._private,
+            guidance=self._guidance,
+        )
+        self.callback(optimizer.close)
+        return optimizer
+
+    def uncommitted(self, commit: str | None = None) -> list[str]:
+        """Harness files that are edited in the work tree, unless `commit` is another than HEAD."""
+        if commit and commit != self.repository.git.maybe("rev-parse", "HEAD"):
+            return []
+        return [path for path in self.repository.dirty() if self.project.scope.component(path)]
+
+    @cached_property
+    def limits(self) -> Limits:
+        scope, entries = self.project.scope, self.repository.entries(self.seed).items()
+        files = [e.id for path, e in entries if scope.component(path) and e.mode != SUBMODULE]
+        harness = self.repository.blobs(files)
+        return Limits(self.project.settings.gates, scope, self.cases, harness=harness)
+
+    @cached_property
+    def _private(self) -> list[Path]:
+        """What would show an agent or the optimizer the repository's answers."""
+        others = [path for path in self.repository.worktrees() if path != self.repository.root]
+        return [self.repository.common, *others]
+
+
+class _NoTraces:
+    def copy(self, key: str, into: Path) -> bool:
+        return False

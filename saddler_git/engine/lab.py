@@ -1,0 +1,136 @@
+"""The `Lab` that users' searches run in: real rollouts, real sessions, real commits."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import count
+from typing import cast
+
+import msgspec
+from msgspec.structs import replace
+
+from saddler_git.engine.budget import Meter
+from saddler_git.engine.components import Workshop
+from saddler_git.engine.patches import Patcher
+from saddler_git.engine.progress import Progress
+from saddler_git.engine.rollouts import Bench
+from saddler_git.engine.run import Run
+from saddler_git.engine.sessions import Desk, Request
+from saddler_git.evodag.merging import merge_trees
+from saddler_git.model.candidates import Candidate
+from saddler_git.model.errors import OutOfBudget
+from saddler_git.model.facts import Fact
+from saddler_git.model.findings import Finding
+from saddler_git.model.patches import PATCH_TYPES, Patch, PatchType
+from saddler_git.model.steps import Rollout, Session, Trial
+from saddler_git.model.tasks import AnyTask, Diagnose, Reply, Resolve, Task
+
+
+class RunLab:
+    def __init__(self, run: Run, shop: Workshop, meter: Meter, progress: Progress) -> None:
+        history = self.history = run.history
+        self.dice = history.started.dice
+        self.train: Sequence[str] = shop.cases.ids["train"]
+        self.dev: Sequence[str] = shop.cases.ids["dev"]
+        self.patch_types: Sequence[PatchType] = patch_types(shop)
+        self.categories: Mapping[str, str] = {
+            case.id: str(case.extra["category"])
+            for case in shop.cases.of("train")
+            if "category" in case.extra
+        }
+        self.meter = meter
+        self._run, self._shop, self._progress = run, shop, progress
+        self._bench = Bench(shop, run.ledger, self.meter, progress)
+        self._desk = Desk(self._bench, shop.optimizer(run.ledger.traces), run)
+        # Sessions run off the main thread, so that Ctrl-C can end them and still record their cost.
+        self._pool = ThreadPoolExecutor(shop.project.settings.search.parallel)
+        self._open_round()
+        run.ledger.listeners.append(progress.saw)
+        progress.follow(meter, history.best.number)
+
+    def close(self) -> None:
+        self._desk.close()
+        self._bench.close()
+        self._pool.shutdown(cancel_futures=True)
+
+    def end_round(self) -> None:
+        self._run.end_round(self.meter.minutes)
+        self._open_round()
+
+    def _open_round(self) -> None:
+        self._fresh, self._bench.positions = count(), count()
+        self._patcher = Patcher(self._desk, self._bench, self.history, self._pool, self._progress)
+
+    def fresh(self) -> int:
+        return self.dice.repeat("round", self.history.round, next(self._fresh))
+
+    def run(self, trials: Sequence[Trial], stage: str) -> list[Rollout]:
+        return self._bench.run(trials, stage)
+
+    def patch(self, tasks: Sequence[Diagnose]) -> list[Patch | None]:
+        if not self.meter.spend.iterations:
+            self._bench.prove(self.history.seed.tree)
+        return self._patcher.patch(tasks)
+
+    def ask(self, tasks: Sequence[Task[Reply]]) -> list[Reply | None]:
+        sessions = self._hold(cast(Sequence[AnyTask], tasks))
+        return [
+            msgspec.convert(session.reply, task.reply) if session else None
+            for task, session in zip(tasks, sessions, strict=True)
+        ]
+
+    def combine(
+        self, base: str, ours: str, theirs: str, files: Sequence[str] = (), purpose: str = ""
+    ) -> str | None:
+        tree, conflicts = merge_trees(self._shop.repository, base, ours, theirs, files)
+        if conflicts:
+            resolved = self.resolve(tree, conflicts, purpose) if purpose else None
+            if resolved is None:
+                return None
+            tree = resolved
+        self._run.refs.pin(tree)
+        return None if self._desk.inspector.verify(tree) else tree
+
+    def resolve(self, tree: str, conflicts: tuple[str, ...], purpose: str) -> str | None:
+        """Have the optimizer settle a merge's conflicts. It may touch harness files only."""
+        repository, scope = self._shop.repository, self._shop.project.scope
+        if not all(map(scope.component, conflicts)):
+            return None
+        [session] = self._hold([Resolve(tree, conflicts, purpose)])
+        if not (session and session.tree) or self._desk.inspector.check(tree, session.tree):
+            return None
+        edited = {
+            change.path: change.after or b"" for change in repository.changes(tree, session.tree)
+        }
+        marked = (b"\n<<<<<<< " in b"\n" + edited[path] for path in conflicts if path in edited)
+        return None if any(marked) or not edited.keys() >= set(conflicts) else session.tree
+
+    def commit(self, candidate: Candidate) -> Candidate:
+        if not candidate.files:
+            parent = self._run.candidate(candidate.parents[0])
+            changed = self._shop.repository.changed(parent.tree, candidate.tree)
+            candidate = replace(candidate, files=tuple(changed))
+        return self._run.commit(candidate)
+
+    def record(self, *facts: Fact | Finding) -> None:
+        self._run.record(*facts)
+
+    def _hold(self, tasks: Sequence[AnyTask]) -> list[Session | None]:
+        if tasks:
+            self._progress.begin(tasks[0].kind, len(tasks))
+        futures = [self._pool.submit(self._answered, self._desk.request(task)) for task in tasks]
+        wait(futures)  # if one fails, the others are still being paid for
+        return [future.result() for future in futures]
+
+    def _answered(self, request: Request) -> Session | None:
+        try:
+            session = self._desk.hold(request)
+        except OutOfBudget:
+            return None
+        return session if session.status == "answered" else None
+
+
+def patch_types(shop: Workshop) -> list[PatchType]:
+    """Those whose part of the harness has a file in the seed."""
+    scope = shop.project.scope
+    present = {part for path in shop.repository.paths(shop.seed) for part in scope.components(path)}
+    return [kind for kind, (_, component) in PATCH_TYPES.items() if component in present]

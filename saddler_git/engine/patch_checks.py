@@ -1,0 +1,39 @@
+"""The free checks that a patch passes before any rollout is paid for."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from saddler_git.engine.components import Workshop
+from saddler_git.model.patches import PATCH_TYPES, PatchType
+from saddler_git.model.text import listed
+
+
+class Inspector:
+    """Each check returns what is wrong, in words for the optimizer, or None."""
+
+    def __init__(self, shop: Workshop) -> None:
+        self._shop, self._scope = shop, shop.project.scope
+        self.verify = cache(self._verify)
+
+    def check(self, parent: str, tree: str) -> str | None:
+        changes = self._shop.repository.changes(parent, tree)
+        if not changes:
+            return "The patch is empty: no file of the harness changed."
+        if outside := [c.path for c in changes if self._scope.component(c.path) is None]:
+            return f"Only harness files may change, and these are not: {listed(outside)}"
+        return "\n".join(self._shop.limits.check(changes)) or self.verify(tree)
+
+    def patch_type(
+        self, claimed: PatchType, allowed: Sequence[PatchType], files: Sequence[str]
+    ) -> PatchType | None:
+        """The diff decides, whatever the reply claims. None if no allowed type fits it."""
+        touched = {component for path in files for component in self._scope.components(path)}
+        fitting = [kind for kind in allowed if PATCH_TYPES[kind][1] in touched]
+        if claimed in fitting:
+            return claimed
+        mislabelled = PATCH_TYPES[claimed][1] not in touched
+        return fitting[0] if fitting and mislabelled else None
+
+    def _verify(self, tree: str) -> str | None:
+        output = self._shop.runner.verify(tree)
+        return None if output is None else f"`verify` failed:\n{output}"

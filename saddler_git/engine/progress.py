@@ -1,0 +1,20 @@
+"""What a command is doing now, for a display to show."""
+
+from saddler_git.engine.budget import Meter
+from saddler_git.model.events import Event
+
+
+class Progress:
+    """Ignores all that it is told. Worker threads may call it."""
+
+    def say(self, text: str) -> None:
+        """A line that the user should read."""
+
+    def follow(self, meter: Meter, best: int | None = None) -> None:
+        """Paid work begins, under this meter."""
+
+    def begin(self, activity: str, steps: int) -> None:
+        """A batch of rollouts or sessions starts."""
+
+    def saw(self, event: Event) -> None:
+        """It was written to the journal."""

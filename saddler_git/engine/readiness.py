@@ -1,0 +1,39 @@
+"""What must hold before a run pays for anything. Each check raises `UsageError`, and is free."""
+
+from saddler_git.engine.components import Workshop
+from saddler_git.engine.lab import patch_types
+from saddler_git.model.errors import UsageError
+from saddler_git.model.money import Budget
+
+
+def check_cases(shop: Workshop) -> None:
+    if not shop.cases.ids["train"]:
+        raise UsageError(
+            "There is no train case.", f"Add cases, or name `cases.train` in {shop.project.config}."
+        )
+
+
+def check_harness(shop: Workshop) -> None:
+    if not patch_types(shop):
+        raise UsageError(
+            "No committed file matches `harness`, so there is nothing to improve.",
+            f"Commit the files, or check the globs, which are relative to {shop.project.config}.",
+        )
+
+
+def check_optimizer(shop: Workshop, budget: Budget) -> None:
+    optimizer = shop.optimizer(None)
+    optimizer.check()
+    if budget.usd is not None and not optimizer.reports_usd:
+        raise UsageError(
+            "This provider reports no cost, so a `usd` budget cannot hold.",
+            "Set `optimizer.price`, or give the budget in tokens, rollouts or iterations.",
+        )
+
+
+def check_verify(shop: Workshop) -> None:
+    if output := shop.runner.verify(shop.seed):
+        raise UsageError(
+            f"The seed fails `verify`, so every patch would too:\n\n{output}",
+            f"Mend it and commit, or change `verify` in {shop.project.config}.",
+        )

@@ -1,0 +1,159 @@
+"""Runs rollouts: in parallel, retried, within a budget, and never twice."""
+
+import logging
+import threading
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from itertools import count
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from saddler_git.engine.breaker import Health
+from saddler_git.engine.budget import Meter
+from saddler_git.engine.components import Workshop
+from saddler_git.engine.ledger import Ledger
+from saddler_git.engine.progress import Progress
+from saddler_git.model.steps import Outcome, Rollout, Session, Trial
+from saddler_git.model.text import one_line
+from saddler_git.model.value import digest
+
+log = logging.getLogger("saddler_git")
+_Done = tuple[Rollout, str]
+"""With the feedback that the journal does not keep of dev and test."""
+
+
+class Bench:
+    def __init__(self, shop: Workshop, ledger: Ledger, meter: Meter, progress: Progress) -> None:
+        self.shop, self.ledger, self.meter, self._progress = shop, ledger, meter, progress
+        self._settings = shop.project.settings.run
+        self._runner = shop.runner
+        self._pool = ThreadPoolExecutor(self._settings.jobs)
+        self._health, self._closing = Health(shop, ledger, self._control), threading.Event()
+        self._warned: set[str] = set()
+        self.positions = count()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._runner.close()
+        self._pool.shutdown(cancel_futures=True)
+
+    def stored(self, trial: Trial) -> Rollout | None:
+        """The valid rollout that was paid for already, under any judge."""
+        rollout = self.ledger.rollouts.get(self.shop.key(trial))
+        return rollout if rollout and rollout.score is not None else None
+
+    def run(self, trials: Sequence[Trial], stage: str) -> list[Rollout]:
+        """One rollout for each trial. If this raises, all that ended before is stored."""
+        positions = {trial: next(self.positions) for trial in trials}
+        found = {t: rollout for t in positions if (rollout := self._reuse(t))}
+        missing = [trial for trial in positions if trial not in found]
+        self.meter.require(len(missing))
+        if missing:
+            self._progress.begin(stage, len(missing))
+            found |= self._pay(missing, positions, stage)
+        return [found[trial] for trial in trials]
+
+    def prove(self, tree: str) -> None:
+        """Refuse an agent that runs some other copy of the harness. This is almost always free."""
+        paid, known = self.ledger.rollouts.values(), self._health.known_good({tree})
+        shown_earlier = not self._health.proven and any(r.witnessed for r in paid)
+        if not known or shown_earlier or any(r.stage == "canary" for r in paid):
+            return
+        trial = self._health.another(known)
+        with self.meter.admit("rollout"), self.ledger.traces.draft() as trace:
+            if outcome := self._runner.prove(self.shop.cases[trial.case], trial.repeat):
+                self._record(trial, outcome, trace, -1, "canary")
+
+    def _pay(
+        self, trials: list[Trial], positions: dict[Trial, int], stage: str
+    ) -> dict[Trial, Rollout]:
+        futures: list[Future[_Done]] = []
+        running: set[Future[_Done]] = set()
+        ended: dict[Trial, Rollout] = {}
+        while len(ended) < len(trials):
+            for trial in trials[len(futures) : len(futures) + self._settings.jobs - len(running)]:
+                futures.append(self._pool.submit(self._attempts, trial, positions[trial], stage))
+                running.add(futures[-1])
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            if error := next(filter(None, (future.exception() for future in done)), None):
+                wait(running)  # they are being paid for
+                raise error
+            while len(ended) < len(futures) and futures[len(ended)] not in running:
+                rollout, output = futures[len(ended)].result()
+                ended[trials[len(ended)]] = rollout
+                self._health.see(rollout, output)
+                if self._health.in_doubt(len(positions), len(ended) == len(trials)):
+                    wait(running)
+                    later = [future.result()[0] for future in futures[len(ended) :]]
+                    self._health.examine(later, trials[-1])
+                self._report(rollout, output)
+        return ended
+
+    def _attempts(self, trial: Trial, position: int, stage: str) -> _Done:
+        for retry in range(self._settings.retries):
+            rollout, output = self._attempt(trial, position, stage)
+            if rollout.status != "outage" or self._closing.wait(min(60.0, 0.5 * 4**retry)):
+                return rollout, output
+        return self._attempt(trial, position, stage)
+
+    def _attempt(self, trial: Trial, position: int, stage: str) -> _Done:
+        with self.meter.admit("rollout"), self.ledger.traces.draft() as trace:
+            outcome = self._runner.run(trial.tree, self.shop.cases[trial.case], trial.repeat, trace)
+            return self._record(trial, outcome, trace, position, stage), outcome.feedback
+
+    def _record(
+        self, trial: Trial, outcome: Outcome, trace: Path, position: int, stage: str
+    ) -> Rollout:
+        split = self.shop.cases.split_of(trial.case)
+        rollout = Rollout(
+            key=self.shop.key(trial),
+            judge=self.shop.judge(trial.case),
+            tree=trial.tree,
+            case=trial.case,
+            repeat=trial.repeat,
+            split=split,
+            stage=stage,
+            score=outcome.score,
+            status=outcome.status,
+            feedback=outcome.feedback if split == "train" else "",
+            usage=outcome.usage,
+            seconds=round(outcome.seconds, 3),
+            witnessed=outcome.witnessed,
+            position=position,
+            minutes=self.meter.minutes,
+        )
+        self.ledger.pay(rollout, trace)
+        self.meter.charge(rollout)
+        return rollout
+
+    def _reuse(self, trial: Trial) -> Rollout | None:
+        """A changed judge scores the stored output again, and the agent is not run."""
+        old, judge = self.stored(trial), self.shop.judge(trial.case)
+        if old is None or old.judge == judge:
+            return old
+        with self.meter.admit("judge"), self.ledger.traces.draft() as trace:
+            if not self.ledger.traces.copy(old.key, trace):
+                return None
+            if outcome := self._runner.rescore(self.shop.cases[trial.case], trace):
+                key, usage = digest(old.key, judge), outcome.usage
+                judged = Session(key=key, kind="judge", status="answered", usage=usage)
+                self.ledger.write(judged)
+                self.meter.charge(judged)
+        if outcome is None or outcome.score is None:
+            return None
+        feedback = outcome.feedback if old.split == "train" else ""
+        new = replace(
+            old, judge=judge, score=outcome.score, status=outcome.status, feedback=feedback
+        )
+        self.ledger.write(new)
+        return new
+
+    def _control(self, trial: Trial) -> Rollout:
+        return self._pool.submit(self._attempts, trial, -1, "control").result()[0]
+
+    def _report(self, rollout: Rollout, output: str) -> None:
+        cause = one_line(output, 200)
+        if rollout.score is None and cause not in self._warned and len(self._warned) < 5:
+            self._warned.add(cause)
+            log.warning(f"A rollout is invalid, and earns nothing: {cause}")

@@ -1,0 +1,184 @@
+"""Which run `iterate` means, and whether it may begin or go on."""
+
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+from uuid import uuid4
+
+from msgspec.structs import asdict
+
+from saddler_git.config.project import Project
+from saddler_git.engine.components import Workshop
+from saddler_git.engine.store import Site
+from saddler_git.evodag.catalogue import run_names, runs_of
+from saddler_git.evodag.journal import Journal
+from saddler_git.evodag.refs import check_name
+from saddler_git.model.candidates import Candidate, Lesson
+from saddler_git.model.cases import SPLITS
+from saddler_git.model.dice import Dice
+from saddler_git.model.errors import SaddlerError, UsageError
+from saddler_git.model.events import FORMAT, Configured, Inheritance, Started
+from saddler_git.model.money import NO_LIMIT, Budget
+from saddler_git.model.text import listed
+from saddler_git.model.value import digest
+
+log = logging.getLogger("saddler_git")
+Flags = dict[str, int | float | str]
+DEFAULT_BUDGET = Budget(iterations=10, rollouts=300)
+_NEW = "start another run with `git saddler iterate --new`; it keeps the lessons"
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What was typed after `iterate`."""
+
+    run: str | None = None
+    new: bool = False
+    start: str | None = None
+    flags: Flags = field(default_factory=dict)
+
+
+def choose_journal(site: Site, wish: Wish) -> Journal:
+    names, another = run_names(site.repository), wish.new or wish.start is not None
+    if wish.run in names and another:
+        raise UsageError(
+            f"There is a run `{wish.run}` already.",
+            f"Pick another name, or continue it with `git saddler iterate --run {wish.run}`.",
+        )
+    name = wish.run or (None if another else site.latest_run())
+    if name is None:
+        if not another:
+            _refuse_to_pass_over_a_shared_run(site, names)
+        # A clone carries a colleague's branches without their journal, and those names are taken.
+        branches = site.repository.refs("refs/heads/saddler", "refs/remotes/*/saddler/*/*")
+        taken = {*names, *(ref.split("/")[-2] for ref in branches)}
+        name = next(name for n in count(1) if (name := f"run-{n}") not in taken)
+    if name not in names:
+        check_name(site.repository, name)
+    return Journal(site.repository, name)
+
+
+def _refuse_to_pass_over_a_shared_run(site: Site, here: list[str]) -> None:
+    """Whoever clones and types `iterate` may mean to continue it, not to pay for it again."""
+    shared = {ref.split("/")[-2] for ref in site.repository.refs("refs/remotes/*/saddler/*/best")}
+    if absent := sorted(shared.difference(here)):
+        raise UsageError(
+            f"The remote has {listed(absent)}, which this clone has not fetched.",
+            "To continue that, run `git saddler fetch` first. To start another, add `--new`.",
+        )
+
+
+def flagged(project: Project, flags: Flags) -> Project:
+    search: dict[str, object] = {key: flags.get(key) for key in ("preset", "random_seed")}
+    return project.overridden(search=search, run={"jobs": flags.get("jobs")})
+
+
+def reminders(project: Project, flags: Flags, wish: Wish) -> Iterator[str]:
+    """Of each limit that holds although neither this call nor the settings give it."""
+    for name, written in asdict(project.settings.budget).items():
+        if name in flags and name not in wish.flags and (kept := _limit(flags[name])) != written:
+            flag = f"`--{name} {NO_LIMIT if kept is None else format(kept, '.10g')}`"
+            if written is None:
+                yield f"{flag} is kept from an earlier call. `--{name} {NO_LIMIT}` lifts it."
+            else:
+                yield (
+                    f"{flag} is kept from an earlier call, and overrides `budget.{name}`. "
+                    f"To follow the settings, add `--{name} {written:.10g}`."
+                )
+
+
+def _limit(flag: int | float | str | None) -> Any:
+    return None if flag == NO_LIMIT else flag
+
+
+def configuration(project: Project, flags: Flags) -> Configured:
+    settings = project.settings
+    limits = asdict(settings.budget).items()
+    budget = Budget(**{name: _limit(flags.get(name, written)) for name, written in limits})
+    return Configured(
+        budget=DEFAULT_BUDGET if budget == Budget() else budget,
+        goal=settings.goal,
+        optimizer=digest(settings.optimizer),
+        flags=flags,
+    )
+
+
+def refuse_dirty(shop: Workshop) -> None:
+    if dirty := shop.uncommitted():
+        raise UsageError(
+            f"Harness files have uncommitted changes: {listed(dirty)}.",
+            "A run starts from a commit. Commit or stash them, or name one with `--from`.",
+        )
+
+
+def refuse_changes(started: Started, name: str, shop: Workshop) -> None:
+    """Scores from before and after such a change could not be compared."""
+    if started.config != shop.project.config:
+        raise UsageError(f"{name} belongs to {started.config}.", "Name that with `--config`.")
+    now = _digests(shop)
+    if changed := [what for what, was in started.digests.items() if now.get(what) != was]:
+        raise UsageError(
+            f"Since {name} began, this changed: {', '.join(changed)}.",
+            f"Change it back to continue, or {_NEW}.",
+        )
+
+
+def first_event(site: Site, name: str, shop: Workshop, commit: str) -> Started:
+    search = shop.project.settings.search
+    title = site.repository.git("log", "-1", "--no-show-signature", "--format=%s", commit)
+    return Started(
+        format=FORMAT,
+        id=uuid4().hex,
+        dice=Dice(search.random_seed, name),
+        created=time.time(),
+        config=site.config,
+        seed=Candidate(
+            tree=shop.seed,
+            commit=commit,
+            parents=(),
+            operation="seed",
+            verdict="accepted",
+            title=title.encode(errors="replace").decode(),
+        ),
+        preset=search.preset,
+        pass_score=search.pass_score,
+        sizes={split: len(shop.cases.ids[split]) for split in SPLITS},
+        digests=_digests(shop),
+        inherited=_inheritance(site, set(shop.cases.ids["train"])),
+    )
+
+
+def _digests(shop: Workshop) -> dict[str, str]:
+    settings = shop.project.settings
+    search = {
+        f"search.{key}": getattr(settings.search, key)
+        for key in ("preset", "random_seed", "pass_score")
+    }
+    fixed = search | {"run.repetitions": settings.run.repetitions}
+    return shop.digests | {name: digest(value) for name, value in fixed.items()}
+
+
+def _inheritance(site: Site, train: set[str]) -> Inheritance:
+    """From the run before, which inherited in its turn, less what came from cases not in train."""
+    if not (earlier := runs_of(site.repository, site.config)):
+        return Inheritance()
+    try:
+        history = site.history(list(earlier)[-1])
+    except SaddlerError as error:  # a damaged run must not stop a new one
+        log.warning(f"Nothing is inherited. {error.cause}")
+        return Inheritance()
+    lessons = list(history.started.inherited.lessons)
+    for candidate in history.candidates:
+        measured = tuple(change.case for change in candidate.train.cases) if candidate.train else ()
+        lessons += [Lesson(lesson.text, lesson.cases or measured) for lesson in candidate.lessons]
+    patterns = history.started.inherited.patterns | {
+        name: tuple(pattern.cases) for name, pattern in history.patterns.items()
+    }
+    remaining = {name: tuple(c for c in cases if c in train) for name, cases in patterns.items()}
+    return Inheritance(
+        tuple(dict.fromkeys(lesson for lesson in lessons if train.issuperset(lesson.cases))),
+        {name: cases for name, cases in remaining.items() if cases},
+    )

@@ -1,0 +1,60 @@
+"""All the checks on a diff, which cost nothing and so come before any rollout."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from saddler_git.config.gates import GateSettings
+from saddler_git.config.scope import Scope
+from saddler_git.limits.edits import Edit, text_of
+from saddler_git.limits.leaks import Leaks
+from saddler_git.limits.reach import Reach
+from saddler_git.limits.secrets import secrets_added
+from saddler_git.model.cases import Cases
+from saddler_git.model.patches import FileChange
+
+PROMPT_CHARS = 16_000
+PROMPT_GROWTH = 1.5
+
+
+class Limits:
+    """Its sentences may be shown to the optimizer: none holds a secret or names a held-out case.
+
+    `harness` is the content of the harness files before any change. A host, a secret's name or a
+    label that they already hold is nothing new in another file.
+    """
+
+    def __init__(
+        self, settings: GateSettings, scope: Scope, cases: Cases, harness: Iterable[bytes] = ()
+    ) -> None:
+        self._settings, self._scope = settings, scope
+        self._harness = "\n".join(map(text_of, harness))
+        self._leaks = Leaks(cases, settings.allow_examples)
+
+    def check(self, changes: Sequence[FileChange]) -> list[str]:
+        """One sentence for each violation, which starts with the file's path."""
+        found, edits = [], []
+        for change in changes:
+            if self._scope.is_protected(change.path):
+                found.append(f"{change.path} is protected, and may not be changed.")
+            elif self._scope.decides_scores(change.path):
+                found.append(f"{change.path} takes part in scoring, and may not be changed.")
+            elif not change.link:
+                edits.append(Edit.of(change, self._scope.component(change.path)))
+            elif not self._allows(change.path):
+                found.append(f"{change.path} is a link, whose target cannot be checked.")
+        known = "\n".join([self._harness, *(edit.before for edit in edits)])
+        found += Reach(known, self._allows).added(edits)
+        found += secrets_added(edits, known)
+        found += self._leaks.added(edits, known)
+        found += self._overgrown(edits)
+        return list(dict.fromkeys(found))
+
+    def _allows(self, name: str) -> bool:
+        return any(fnmatchcase(name.lower(), glob.lower()) for glob in self._settings.allow)
+
+    def _overgrown(self, edits: Sequence[Edit]) -> Iterator[str]:
+        for edit in edits:
+            was, size = len(edit.before), len(edit.after)
+            cap = self._settings.max_prompt_chars or max(PROMPT_CHARS, int(was * PROMPT_GROWTH))
+            if edit.component == "prompt" and size > max(was, cap):
+                yield f"{edit.path} grows to {size:,} characters, past its cap of {cap:,}."

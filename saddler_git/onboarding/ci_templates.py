@@ -1,0 +1,66 @@
+"""The CI templates, fitted to a settings file."""
+
+import os
+import re
+import shlex
+from itertools import takewhile
+from pathlib import Path
+
+import yaml
+
+from saddler_git.config.finding import CONFIG_NAME
+from saddler_git.config.project import Project, load_project
+from saddler_git.config.scope import from_root, is_outside
+from saddler_git.config.settings import BudgetSettings
+from saddler_git.engine.store import Site
+from saddler_git.model.errors import UsageError
+from saddler_git.onboarding.templates import FOLDER
+
+PIPELINES = {"github": ".github/workflows", "gitlab": ".gitlab"}
+"""Where in a repository each belongs."""
+
+_EXAMPLE_PATHS = re.compile(r"^( +)- saddler\.yaml\n(?:\1- .*\n)*", re.MULTILINE)
+_COMMAND = re.compile(r"git saddler(?= (?:accept|fetch|iterate|push|pr)\b)")
+_PORTABLE = re.compile(r"\*\*|(?:\*?[\w. -])*\*?")
+"""A part of a glob that means the same to us, to GitHub and to GitLab."""
+
+
+def write_pipeline(site: Site, name: str) -> list[Path]:
+    project = load_project(site.repository.root, site.config)
+    if project.settings.budget == BudgetSettings():  # the job's `--minutes` would be the only limit
+        raise UsageError(
+            f"The scheduled search spends `budget` each time, and {site.config} sets none.",
+            "Add one, such as `budget: {usd: 50}` or `budget: {iterations: 10, rollouts: 300}`.",
+        )
+    into = project.root / PIPELINES[name]
+    files = {into / source.name: source for source in sorted((FOLDER / name).glob("*.yml"))}
+    if taken := [file.name for file in files if os.path.lexists(file)]:
+        raise UsageError(f"{into} has {', '.join(taken)} already.", "Remove that to start again.")
+    into.mkdir(parents=True, exist_ok=True)
+    for file, source in files.items():
+        file.write_text(_fitted(source.read_text(encoding="utf-8"), project), encoding="utf-8")
+    return list(files)
+
+
+def _fitted(template: str, project: Project) -> str:
+    paths = yaml.safe_dump(_watched(project)).splitlines(keepends=True)
+    flag = "" if project.config == CONFIG_NAME else f" --config {shlex.quote(project.config)}"
+    template = _COMMAND.sub(lambda command: command[0] + flag, template)
+    return _EXAMPLE_PATHS.sub(lambda old: "".join(old[1] + line for line in paths), template)
+
+
+def _watched(project: Project) -> list[str]:
+    settings, harness = project.settings, project.settings.harness
+    cases = (source for source in settings.cases.sources.values() if isinstance(source, str))
+    named = (*cases, *harness.prompt, *harness.tool, *harness.middleware, *settings.protected)
+    paths = [project.config, *(from_root(project.prefix, path) for path in named)]
+    return list(dict.fromkeys(_filter(project.root, p) for p in paths if not is_outside(p)))
+
+
+def _filter(root: Path, glob: str) -> str:
+    """It may match too much, but never too little: a change that it missed would go unjudged."""
+    parts = glob.split("/")
+    kept = list(takewhile(_PORTABLE.fullmatch, parts))
+    if kept == parts and parts[-1] != "**" and not (root / glob).is_dir():
+        return glob
+    return "/".join([*(part for part in kept if part != "."), "**", "*"]).replace("**/**", "**")

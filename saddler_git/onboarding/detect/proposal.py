@@ -1,0 +1,154 @@
+"""All the guesses together, as a commented saddler.yaml."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol, get_args
+
+import yaml
+
+from saddler_git.config.settings import TextJudge
+from saddler_git.model.patches import Component
+from saddler_git.model.text import one_line
+from saddler_git.onboarding.detect.cases import (
+    Found,
+    Source,
+    find_cases,
+    find_suite,
+    guess_judge,
+    read_cases,
+)
+from saddler_git.onboarding.detect.command import guess_links, guess_start, python
+from saddler_git.onboarding.detect.folder import Folder, Guess
+from saddler_git.onboarding.detect.harness import guess_harness, scorers
+
+_NO_CASES = Found(Guess("cases.csv", "no file with inputs and answers was found", found=False))
+_RUBRIC = "The output is correct and complete, and agrees with the expected answer if there is one."
+
+_OPTIONAL = """\
+# Cheap commands that a patch must pass before a rollout is paid for.
+# verify: [make lint]
+
+# Steers every patch.
+# goal: Never change the model.
+
+# Who writes the patches: claude, openai, codex, copilot or command.
+optimizer: {provider: claude}
+
+# Totals for a run: iterations, rollouts, usd, tokens or minutes. The first one
+# reached ends it. With none, here or as a flag: 10 iterations and 300 rollouts.
+# budget: {usd: 100}
+"""
+
+
+class Ask(Protocol):
+    def __call__(self, question: str, default: str, choices: Sequence[str] = ()) -> str: ...
+
+
+@dataclass(frozen=True)
+class Commanded:
+    """Case files, run by a command."""
+
+    cases: Guess[Source]
+    command: Guess[str]
+    judge: Guess[str]
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Evals that pytest runs."""
+
+    path: str
+    python: str
+
+
+@dataclass(frozen=True)
+class Proposal:
+    run: Commanded | Suite
+    harness: Guess[dict[Component, list[str]]]
+    protected: list[str]
+    links: list[str]
+    setup: str | None
+
+
+def propose(folder: Folder, ask: Ask) -> Proposal:
+    found, start = find_cases(folder), guess_start(folder)
+    run: Commanded | Suite
+    if not (found and found.cases) and (suite := find_suite(folder)):
+        run, paths = Suite(suite, python(folder)), [suite]
+    else:
+        found = found or _NO_CASES
+        shown = ", ".join(found.paths)
+        if (answer := ask("The file or folder of cases", shown)) != shown:
+            found = read_cases(folder, answer)
+        command = _confirm(ask, "The command that answers one case", start.command)
+        judge = _confirm(ask, "The judge", guess_judge(found.cases), *get_args(TextJudge), "rubric")
+        run, paths = Commanded(found.source, command, judge), found.paths
+    harness = Guess(guess_harness(folder, start, paths), "by the files' names")
+    if not harness.value:
+        usual: dict[Component, list[str]] = {"prompt": ["prompts/*.md"], "middleware": ["agent.py"]}
+        harness = Guess(usual, "no prompt or code was found", found=False)
+    return Proposal(run, harness, list(map(str, scorers(folder))), guess_links(folder), start.setup)
+
+
+def _confirm(ask: Ask, question: str, guess: Guess[str], *choices: str) -> Guess[str]:
+    answer = ask(question, guess.value, choices)
+    return guess if answer == guess.value else replace(guess, value=answer, why="", found=True)
+
+
+def as_yaml(proposal: Proposal) -> str:
+    return "\n".join(_lines(proposal))
+
+
+def _lines(proposal: Proposal) -> Iterator[str]:
+    run = proposal.run
+    yield "# Settings for git saddler. Paths are relative to this file."
+    yield "version: 1\n"
+    if isinstance(run, Commanded):
+        yield "# CSV, JSONL, JSON, YAML or a folder. A case has an input, an expected answer"
+        yield "# and, for a readable name, an id. One source is split into train, dev and test."
+        yield f"cases: {_flow(run.cases.value)}{_todo(run.cases.found, run.cases.why)}\n"
+    yield "# All that a patch may change, as globs under prompt, tool and middleware."
+    yield f"harness:{_todo(proposal.harness.found, proposal.harness.why)}"
+    for component, globs in proposal.harness.value.items():
+        if len(line := f"  {component}: {_flow(globs)}") > 80:
+            line = "\n    - ".join([f"  {component}:", *map(_flow, globs)])
+        yield line
+    yield "\n# What the optimizer may not see, such as a scorer. The cases always are."
+    yield f"protected: {_flow(proposal.protected)}\n"
+    yield "run:"
+    yield from _commanded(run) if isinstance(run, Commanded) else _suite(run)
+    yield "  # A rollout gets committed files only. These untracked paths are added."
+    yield f"  link: {_flow(proposal.links)}"
+    if proposal.setup:
+        yield f"  setup: {_flow(proposal.setup)}  # once in each checkout"
+    yield "  timeout: 600  # seconds for one case"
+    yield "  jobs: 4  # cases at once"
+    yield "  # price: 0.05  # dollars for one case, if the agent reports no cost\n"
+    yield _OPTIONAL
+
+
+def _commanded(run: Commanded) -> Iterator[str]:
+    yield "  # Gets a case's input on standard input, and prints its answer."
+    yield f"  command: {_flow(run.command.value)}{_todo(run.command.found, run.command.why)}"
+    yield f"  # {', '.join(get_args(TextJudge))},\n  # {{rubric: TEXT}} or {{command: ...}}"
+    if run.judge.value == "rubric":
+        yield f"  judge:\n    rubric: {_RUBRIC}"
+    else:
+        yield f"  judge: {run.judge.value}"
+
+
+def _suite(suite: Suite) -> Iterator[str]:
+    yield "  adapter: pytest  # each test is a case"
+    yield f"  options: {_flow({'paths': [suite.path], 'python': suite.python})}"
+
+
+def _todo(found: bool, why: str) -> str:
+    return "" if found else f"  # TODO: {one_line(why)}"
+
+
+def _flow(value: object) -> str:
+    """On one line, and quoted wherever YAML needs that."""
+    text = yaml.safe_dump(
+        [value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**30
+    )
+    return text.strip()[1:-1]

@@ -1,0 +1,171 @@
+"""`doctor`: try a set-up on one case, and say what a run would cost and could show."""
+
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+
+from msgspec.structs import asdict
+
+from saddler_git.config.plugins import load_plugin
+from saddler_git.config.project import Project, load_project
+from saddler_git.engine import readiness, starting
+from saddler_git.engine.components import Workshop
+from saddler_git.engine.progress import Progress
+from saddler_git.engine.store import Site
+from saddler_git.evodag.refs import check_name
+from saddler_git.model.cases import SPLITS
+from saddler_git.model.errors import SaddlerError
+from saddler_git.model.money import Budget, Spend
+from saddler_git.model.text import counted
+from saddler_git.model.value import Report
+from saddler_git.onboarding.forecast import Price, Reach, price_of, reach_of, units_for
+from saddler_git.onboarding.sample_rollouts import Remark, Status, Tryout
+from saddler_git.process.scratch import Scratch
+from saddler_git.search.presets import search_for
+
+USUAL_GAIN = 0.1
+_WEAK_SPLIT = 0.3
+
+_NO_SANDBOX = (
+    "No sandbox. The candidate still runs in a private copy, but a command that looks for your "
+    "repository and its answers can read and change them, this folder's full path in your code "
+    "leads to your own files, and writes to what is in your home folder are real."
+)
+
+
+class Check(Report, frozen=True):
+    name: str
+    status: Status
+    reason: str
+
+
+class Checkup(Report, frozen=True):
+    passed: bool
+    commit: str
+    checks: tuple[Check, ...]
+    budget: Budget
+    price: Price | None
+    """None if no case could be scored."""
+    reach: Reach
+    spend: Spend
+
+
+def examine(site: Site, progress: Progress) -> Checkup:
+    """Wrong settings and case files raise. Whatever else is wrong is a failed check."""
+    repository = site.repository
+    project = load_project(repository.root, site.config)
+    settings = project.settings
+    search_for(settings.search, settings.run.repetitions)
+    load_plugin("providers", settings.optimizer.provider)(project)
+    commit = repository.resolve("HEAD")
+    with (
+        Workshop(repository, project, repository.tree_of(commit)) as shop,
+        closing(Scratch()) as scratch,
+    ):
+        return _Doctor(project, shop, Tryout(shop, scratch), progress).examine(commit)
+
+
+class _Doctor:
+    def __init__(
+        self, project: Project, shop: Workshop, tryout: Tryout, progress: Progress
+    ) -> None:
+        self._settings, self._shop = project.settings, shop
+        self._tryout, self._progress = tryout, progress
+        self._budget = starting.configuration(project, {}).budget
+        self._checks: list[Check] = []
+
+    def examine(self, commit: str) -> Checkup:
+        shop, settings, tryout = self._shop, self._settings, self._tryout
+        runnable = self._check("cases", self._cases) & self._check("harness", self._harness)
+        self._check("judge", self._judge)
+        self._check("optimizer", self._optimizer)
+        if runnable and self._check("checkout", self._checkout):
+            if settings.verify:
+                self._check("verify", self._verify)
+            self._progress.say("Running one train case twice.")
+            if self._check("agent", tryout.agent):
+                self._check("repeats", tryout.repeats)
+                self._check("candidate", tryout.candidate)
+                self._check("cost", partial(tryout.cost, self._budget))
+        reach = reach_of(shop.cases, settings.run.repetitions)
+        self._check("test", partial(self._reach, reach))
+        scored = tryout.scored()
+        return Checkup(
+            passed=all(check.status != "failed" for check in self._checks),
+            commit=commit,
+            checks=tuple(self._checks),
+            budget=self._budget,
+            price=price_of(settings, self._budget, shop.cases, scored) if scored else None,
+            reach=reach,
+            spend=tryout.spend,
+        )
+
+    def _check(self, name: str, look: Callable[[], Remark]) -> bool:
+        self._progress.begin(name, 1)
+        try:
+            status, reason = look()
+        except SaddlerError as error:
+            status, reason = "failed", str(error)
+        self._checks.append(Check(name, status, reason))
+        return status != "failed"
+
+    def _cases(self) -> Remark:
+        readiness.check_cases(self._shop)
+        cases = self._shop.cases
+        sizes = ", ".join(f"{len(cases.ids[split]):,} {split}" for split in SPLITS)
+        return "warning" if cases.notes else "passed", "\n".join([f"{sizes}.", *cases.notes])
+
+    def _harness(self) -> Remark:
+        shop = self._shop
+        readiness.check_harness(shop)
+        starting.refuse_dirty(shop)
+        check_name(shop.repository, "run-1")
+        files = [shop.project.scope.components(path) for path in shop.repository.paths(shop.seed)]
+        named = [part for part, globs in asdict(self._settings.harness).items() if globs]
+        counts = {part: sum(part in parts for parts in files) for part in named}
+        found = ", ".join(counted(n, f"{part} file") for part, n in counts.items() if n)
+        if empty := [f"`harness.{part}`" for part, n in counts.items() if not n]:
+            return "warning", f"{found}. No committed file matches {' or '.join(empty)}."
+        return "passed", f"{found}."
+
+    def _judge(self) -> Remark:
+        run = self._settings.run
+        if run.adapter:
+            return "passed", f"The {run.adapter} adapter scores."
+        if run.judge is None:
+            return "warning", (
+                "The harness scores itself, so a patch could raise the score and not the quality. "
+                "Set `run.judge`, or keep the scoring in a `protected` file."
+            )
+        judge = run.judge
+        kind = judge if isinstance(judge, str) else "rubric" if judge.rubric else "command"
+        return "passed", f"`{kind}` scores, out of a patch's reach."
+
+    def _optimizer(self) -> Remark:
+        readiness.check_optimizer(self._shop, self._budget)
+        return "passed", f"`{self._settings.optimizer.provider}` is set up. No session was tried."
+
+    def _checkout(self) -> Remark:
+        if self._tryout.runner.sandboxed:
+            return "passed", "A sandbox hides your repository and the answers."
+        return "warning", _NO_SANDBOX
+
+    def _verify(self) -> Remark:
+        readiness.check_verify(self._shop)
+        return "passed", "HEAD passes."
+
+    def _reach(self, reach: Reach) -> Remark:
+        grouped = reach.units < len(self._shop.cases.ids["test"])
+        units = counted(reach.units, "test group" if grouped else "test case")
+        enough = units_for(USUAL_GAIN, self._settings.run.repetitions)
+        advice = f"To show {USUAL_GAIN * 100:.0f} points takes about {enough:,}."
+        if not reach.units:
+            return "warning", f"There is no test case to show a gain on. {advice}"
+        if reach.detectable_gain is None or reach.if_deterministic is None:
+            return "warning", f"{units} can hardly show a gain. {advice}"
+        shown = (
+            f"{units} can show a gain of about {reach.detectable_gain * 100:.0f} points, or "
+            f"{reach.if_deterministic * 100:.0f} if the agent is deterministic."
+        )
+        status: Status = "warning" if reach.detectable_gain > _WEAK_SPLIT else "passed"
+        return status, f"{shown} {advice}" if reach.detectable_gain > USUAL_GAIN else shown

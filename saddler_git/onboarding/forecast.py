@@ -1,0 +1,75 @@
+"""What a run and its `test` would cost, and how small a gain they could show."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from saddler_git.config.settings import Settings
+from saddler_git.model.cases import Cases
+from saddler_git.model.money import Budget
+from saddler_git.model.steps import Outcome
+from saddler_git.model.value import Report
+from saddler_git.stats.interval import detectable_gain
+
+
+class Price(Report, frozen=True):
+    """From few rollouts, so rough. None is unknown, or has no limit."""
+
+    rollout_usd: float | None
+    rollout_seconds: float
+    search_rollouts: int | None
+    """The most that the budget buys."""
+    search_usd: float | None
+    includes_optimizer: bool
+    """Whether `search_usd` covers the optimizer's sessions too."""
+    test_rollouts: int
+    test_usd: float | None
+    total_usd: float | None
+
+
+class Reach(Report, frozen=True):
+    """Gains are from 0 to 1, and None where the split can show none."""
+
+    units: int
+    """The test cases, with each group counted once."""
+    detectable_gain: float | None
+    if_deterministic: float | None
+
+
+def price_of(settings: Settings, budget: Budget, cases: Cases, seen: Sequence[Outcome]) -> Price:
+    costs = [outcome.usage.usd for outcome in seen if outcome.usage.usd is not None]
+    usd, seconds = fmean(costs) if costs else None, fmean(outcome.seconds for outcome in seen)
+    rollouts = min(_most_rollouts(budget, usd, seen, seconds / settings.run.jobs), default=None)
+    search = usd if not usd else None if rollouts is None else rollouts * usd
+    is_whole = settings.optimizer.price == 0 and search is not None
+    if budget.usd is not None and not is_whole:
+        search, is_whole = budget.usd, True
+    pairs = 2 * len(cases.ids["test"]) * settings.run.repetitions
+    test = None if usd is None else pairs * usd
+    total = None if search is None or test is None else search + test
+    return Price(usd, round(seconds, 3), rollouts, search, is_whole, pairs, test, total)
+
+
+def _most_rollouts(
+    budget: Budget, usd: float | None, seen: Sequence[Outcome], seconds: float
+) -> Iterator[int]:
+    tokens = fmean(outcome.usage.tokens.total if outcome.usage.tokens else 0 for outcome in seen)
+    limits = (budget.rollouts, 1), (budget.usd, usd), (budget.tokens, tokens)
+    for limit, each in (*limits, (budget.minutes, seconds / 60)):
+        if limit and each:
+            yield int(limit / each + 1e-9)
+
+
+def reach_of(cases: Cases, repetitions: int) -> Reach:
+    units = len({(case.group, None if case.group else case.id) for case in cases.of("test")})
+    if not units:
+        return Reach(0, None, None)
+    return Reach(units, detectable_gain(units, repetitions), detectable_gain(units, flakiness=0))
+
+
+def units_for(gain: float, repetitions: int) -> int:
+    """The fewest test cases that would show this gain."""
+    sizes = range(1, 100_000)
+    return sizes[
+        bisect_left(sizes, True, key=lambda n: (detectable_gain(n, repetitions) or 1) <= gain)
+    ]

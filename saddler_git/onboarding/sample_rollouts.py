@@ -1,0 +1,150 @@
+"""What a few rollouts of one case show about a set-up.
+
+None is stored or reused, since the question is whether the agent runs now.
+"""
+
+from typing import Literal, NamedTuple
+
+from saddler_git.engine.components import Workshop
+from saddler_git.model.cases import Case
+from saddler_git.model.dice import Dice
+from saddler_git.model.money import Budget, Spend, Usage
+from saddler_git.model.steps import Outcome
+from saddler_git.model.text import counted, one_line
+from saddler_git.process.scratch import Scratch
+from saddler_git.rollouts.identical_repeats import fingerprint
+from saddler_git.rollouts.local import LocalRunner
+from saddler_git.rollouts.ray.runner import RayRunner
+
+Status = Literal["passed", "warning", "failed"]
+Remark = tuple[Status, str]
+
+CASES_TRIED = 3
+"""A harness with a real bug may crash on some cases, so one crash condemns nothing."""
+
+
+class _Run(NamedTuple):
+    case: Case
+    outcome: Outcome
+    answer: str | None
+    """A digest of its output, if it was scored."""
+
+
+class Tryout:
+    """`repeats`, `candidate` and `cost` build on an `agent` that did not fail."""
+
+    def __init__(self, shop: Workshop, scratch: Scratch) -> None:
+        self._shop, self._settings, self._scratch = shop, shop.project.settings, scratch
+        self._runs: list[_Run] = []
+
+    @property
+    def runner(self) -> LocalRunner | RayRunner:
+        assert isinstance(self._shop.runner, LocalRunner | RayRunner)
+        return self._shop.runner
+
+    @property
+    def spend(self) -> Spend:
+        paid = [run.outcome for run in self._runs]
+        return Spend(
+            rollouts=len(paid),
+            usd=sum(outcome.usage.usd or 0.0 for outcome in paid),
+            tokens=sum(outcome.usage.tokens.total for outcome in paid if outcome.usage.tokens),
+            minutes=round(sum(outcome.seconds for outcome in paid) / 60, 4),
+            unpriced=sum(o.usage.usd is None and o.status != "outage" for o in paid),
+        )
+
+    def agent(self) -> Remark:
+        for case in self._shop.cases.of("train")[:CASES_TRIED]:
+            outcome = self._run(case)
+            if outcome.status == "scored" or outcome.seconds >= self._settings.run.timeout:
+                break
+        first = self._runs[0]
+        failure = f"Case {first.case.id} ended like this:\n{_tail(first.outcome.feedback)}"
+        if outcome.status != "scored":
+            return "failed", f"None of {counted(len(self._runs), 'case')} got through. {failure}"
+        result = f"Case {case.id} scores {outcome.score:g} in {outcome.seconds:.1f} s."
+        if outcome.score != 1:
+            result = f"{result} {one_line(outcome.feedback, 300)}".strip()
+        return ("passed", result) if first.case is case else ("warning", f"{result}\n{failure}")
+
+    def repeats(self) -> Remark:
+        first = self._runs[-1]
+        again = self._run(first.case)
+        if again.status != "scored":
+            return "warning", f"The second run ended like this:\n{_tail(again.feedback)}"
+        is_same = self._runs[-1].answer == first.answer
+        remedy = "switch it off, or put $SADDLER_REPEAT in its key."
+        if saved := saving(first.outcome, again, is_same=is_same):
+            return "warning", (
+                f"The second run {saved}. That looks like a cache, "
+                f"which makes luck look like a gain: {remedy}"
+            )
+        if not is_same:
+            return "passed", f"The second run gave another output, and scores {again.score:g}."
+        return "warning", (
+            "Both runs gave the same output. That is fine if the agent is deterministic or its "
+            f"answers are short. If it has a cache, {remedy}"
+        )
+
+    def candidate(self) -> Remark:
+        case = self._runs[-1].case
+        canary = self.runner.canary(case, self._repeat())
+        if canary.paid:
+            self._runs.append(_Run(case, canary.paid, None))
+        if not canary.noticed:
+            canary.enforce()
+        read = f"The agent reads the candidate's files: {', '.join(canary.noticed)}."
+        if not canary.unnoticed:
+            return "passed", read
+        return "warning", (
+            f"{read if canary.noticed else ''} It was not seen to read a "
+            f"{' or '.join(canary.unnoticed)} file. That is fine if it loads them on demand; if "
+            "it runs another copy, patches to them change nothing."
+        ).strip()
+
+    def cost(self, budget: Budget) -> Remark:
+        usages = [outcome.usage for outcome in self.scored()]
+        if budget.tokens is not None and all(usage.tokens is None for usage in usages):
+            return "failed", (
+                "The agent reports no tokens, so a `tokens` budget cannot hold. "
+                "Write `tokens` to $SADDLER_OUT/result.json."
+            )
+        if any(usage.usd is not None for usage in usages):
+            return "passed", "Each rollout's cost is known."
+        remedy = "Set `run.price`, or write `cost_usd` to $SADDLER_OUT/result.json."
+        if budget.usd is not None:
+            return "failed", f"A rollout's cost is unknown, so a `usd` budget cannot hold. {remedy}"
+        return "warning", f"A rollout's cost is unknown. {remedy}"
+
+    def _run(self, case: Case) -> Outcome:
+        with self._scratch.folder() as trace:
+            outcome = self.runner.run(self._shop.seed, case, self._repeat(), trace)
+            answer = fingerprint(trace) if outcome.status == "scored" else None
+        self._runs.append(_Run(case, outcome, answer))
+        return outcome
+
+    def _repeat(self) -> int:
+        return Dice(self._settings.search.random_seed, "doctor").repeat(len(self._runs))
+
+    def scored(self) -> list[Outcome]:
+        return [run.outcome for run in self._runs if run.outcome.status == "scored"]
+
+
+def saving(first: Outcome, second: Outcome, *, is_same: bool) -> str | None:
+    """What the second run saved, if that is as much as a cache would."""
+    if _is_free(second.usage) and not _is_free(first.usage):
+        return "reported no cost"
+    # An interpreter's first start is slower too, but seldom by seconds.
+    if is_same and first.seconds > 3 * second.seconds + 2:
+        return f"gave the same output in {second.seconds:.1f} s in place of {first.seconds:.1f}"
+    return None
+
+
+def _is_free(usage: Usage) -> bool:
+    return not (usage.tokens.total if usage.tokens else usage.usd)
+
+
+def _tail(output: str) -> str:
+    """The cause, and the last of what the command printed."""
+    cause, *lines = output.strip().split("\n")
+    return "\n".join(f"  {line[:300]}" for line in (cause, *lines[-12:]))

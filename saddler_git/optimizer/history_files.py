@@ -1,0 +1,136 @@
+"""A run's history as files for sessions to read. Each update appends only what is new."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from saddler_git.model.candidates import Candidate, Lesson, Score
+from saddler_git.model.cases import Cases
+from saddler_git.model.events import Conclusion
+from saddler_git.model.facts import Attacked, Rated, Scored, Sighted
+from saddler_git.model.history import History
+from saddler_git.model.steps import Rollout, Session
+from saddler_git.model.value import digest
+from saddler_git.optimizer.holdout import Secrecy
+
+Item = TypeVar("Item")
+INDEXES = ("lessons", "candidates", "dev", "refused", "cases", "patterns")
+
+
+class Archive:
+    """Follows one run. Not for two threads at once, though sessions may read while it writes."""
+
+    def __init__(self, folder: Path, cases: Cases, secrecy: Secrecy) -> None:
+        self.folder = folder
+        self._cases, self._secrecy = cases, secrecy
+        self._places: dict[str, int] = {}
+        self._numbers: dict[str, int] = {}
+        for name in ("diffs", "cases", "patterns"):
+            (folder / name).mkdir(parents=True)
+        for name in INDEXES:
+            (folder / f"{name}.jsonl").touch()
+
+    def update(self, history: History) -> None:
+        for started in self._new("started", [history.started]):
+            self._lessons(started.inherited.lessons, "an earlier run")
+            for name, cases in started.inherited.patterns.items():
+                shown = [case for case in cases if self._secrecy.shows(case)]
+                self._pattern(name, event="seen in an earlier run", cases=shown)
+        for candidate in self._new("candidates", history.candidates):
+            self._candidate(candidate, history)
+        for rollout in self._new("rollouts", history.rollouts):
+            self._rollout(rollout)
+        for session in self._new("sessions", history.sessions):
+            self._session(session)
+        for conclusion in self._new("conclusions", history.conclusions):
+            self._conclusion(conclusion)
+
+    def _new(self, name: str, items: Sequence[Item]) -> Iterable[Item]:
+        for place in range(self._places.get(name, 0), len(items)):
+            yield items[place]
+            self._places[name] = place + 1
+
+    def _candidate(self, candidate: Candidate, history: History) -> None:
+        number = candidate.number
+        self._numbers.setdefault(candidate.tree, number)
+        if candidate.parents:
+            diff = self._secrecy.diff(history.candidates[candidate.parents[0]].tree, candidate.tree)
+            (self.folder / f"diffs/{number}.diff").write_bytes(diff)
+        self._append("candidates", candidate=number, **describe(candidate, self._secrecy))
+        self._lessons(candidate.lessons, f"candidate {number}")
+        if candidate.dev:
+            self._dev(number, candidate.dev)
+
+    def _lessons(self, lessons: Iterable[Lesson], source: str) -> None:
+        for lesson in self._secrecy.lessons(lessons):
+            self._append("lessons", lesson=lesson.text, cases=lesson.cases, source=source)
+
+    def _dev(self, number: int, score: Score) -> None:
+        self._append("dev", candidate=number, mean=round(score.mean, 4), cases=score.cases)
+
+    def _rollout(self, rollout: Rollout) -> None:
+        if not self._secrecy.shows(rollout.case) or rollout.score is None:
+            return
+        record = _file("cases", rollout.case)
+        if not (self.folder / f"{record}.jsonl").exists():
+            case = self._cases[rollout.case]
+            self._append("cases", case=case.id, file=f"{record}.jsonl")
+            self._append(record, case=case.id, input=case.input, expected=case.expected)
+        number = self._numbers.get(rollout.tree)
+        self._append(record, candidate=number, score=rollout.score, feedback=rollout.feedback)
+
+    def _session(self, session: Session) -> None:
+        if session.kind == "diagnose" and session.status == "answered" and session.problem:
+            why = self._secrecy.refusal(session.problem)
+            self._append("refused", iteration=session.iteration, reply=session.reply, why=why)
+
+    def _conclusion(self, fact: Conclusion) -> None:
+        match fact:
+            case Scored():
+                self._dev(fact.candidate, fact.dev)
+            case Sighted() if self._secrecy.shows(fact.case):
+                self._pattern(fact.pattern, event="seen", case=fact.case, cause=fact.cause)
+            case Attacked(pattern=str(name)):
+                cases = [case for case in fact.cases if self._secrecy.shows(case)]
+                self._pattern(name, event="attempted", cases=cases, candidate=fact.candidate)
+            case Rated():
+                priority = round(fact.priority, 3)
+                self._pattern(fact.pattern, event="rated", state=fact.state, priority=priority)
+
+    def _pattern(self, name: str, **fields: object) -> None:
+        record = _file("patterns", name)
+        if not (self.folder / f"{record}.jsonl").exists():
+            self._append("patterns", pattern=name, file=f"{record}.jsonl")
+        self._append(record, **fields)
+
+    def _append(self, name: str, /, **fields: object) -> None:
+        with (self.folder / f"{name}.jsonl").open("ab") as file:
+            file.write(msgspec.json.encode(fields) + b"\n")
+
+
+def describe(candidate: Candidate, secrecy: Secrecy) -> dict[str, object]:
+    """Field by field, so that one added to `Candidate` later is not shown by accident."""
+    fields = {
+        "parents": candidate.parents,
+        "operation": candidate.operation,
+        "verdict": candidate.verdict,
+        "title": secrecy.scrub(candidate.title),
+        "patch_type": candidate.patch_type,
+        "files": [file for file in candidate.files if secrecy.shows_file(file)],
+        "pattern": candidate.pattern,
+        "reverts": candidate.reverts,
+        "diagnosis": secrecy.scrub(candidate.diagnosis),
+        "explanation": secrecy.scrub(candidate.explanation),
+        "reason": secrecy.scrub(candidate.reason),
+        "train": secrecy.changes(candidate.train),
+        "fresh_rollouts": secrecy.changes(candidate.confirm),
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
+def _file(folder: str, name: str) -> str:
+    """Any text as a file name that no other text has, also where letter case is ignored."""
+    return f"{folder}/{re.sub(r'[^A-Za-z0-9]+', '-', name)[:40].strip('-')}-{digest(name)[:10]}"

@@ -1,0 +1,159 @@
+"""What one task puts before its session: files to read, and the few facts that its prompt names."""
+
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from saddler_git.model.cases import Cases
+from saddler_git.model.history import History
+from saddler_git.model.money import Budget
+from saddler_git.model.patches import PATCH_TYPES
+from saddler_git.model.ports import Traces
+from saddler_git.model.steps import Rollout
+from saddler_git.model.tasks import (
+    AnyTask,
+    Diagnose,
+    Evolve,
+    Explore,
+    Extract,
+    Normalize,
+    Rate,
+    Reflect,
+    Resolve,
+)
+from saddler_git.model.value import Value
+from saddler_git.optimizer.history_files import describe
+from saddler_git.optimizer.holdout import Secrecy
+
+
+class Evidence(Value, frozen=True):
+    """One rollout, as `request.json` lists it."""
+
+    case_id: str
+    input: object
+    expected: object
+    score: float
+    feedback: str
+    trace_dir: str
+
+
+@dataclass(frozen=True)
+class Dossier:
+    prompt: str
+    variables: Mapping[str, object]
+    request: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Clerk:
+    """Prepares dossiers. Whatever can grow with a run goes into a file, never into a prompt."""
+
+    cases: Cases
+    secrecy: Secrecy
+    traces: Traces
+
+    def prepare(self, task: AnyTask, history: History, folder: Path) -> Dossier:
+        match task:
+            case Diagnose():
+                return self._diagnose(task, folder)
+            case Reflect():
+                return self._reflect(task, history, folder)
+            case Evolve():
+                return Dossier("evolve", {"head": task.head.number, "best": history.best.number})
+            case Resolve():
+                facts = {"files": task.files, "purpose": task.purpose}
+                return Dossier("resolve", facts, {"conflicts": task.files})
+            case Extract():
+                evidence = self._rollouts(folder, task.failures)
+                return Dossier("extract", {"count": len(evidence)}, {"evidence": evidence})
+            case Normalize():
+                return _normalize(task, folder)
+            case Rate():
+                _write(folder / "patterns.jsonl", ({"pattern": name} for name in task.patterns))
+                variables = {"count": len(task.patterns), "head": history.head.number}
+                return Dossier("score", variables, {"patterns": task.patterns})
+            case Explore():
+                return self._explore(task, history)
+
+    def _diagnose(self, task: Diagnose, folder: Path) -> Dossier:
+        evidence = self._rollouts(folder, task.evidence)
+        variables = {
+            "parent": task.parent.number,
+            "count": len(evidence),
+            "pattern": task.pattern,
+            "aim": task.aim,
+            "patch_types": {name: PATCH_TYPES[name][1] for name in task.patch_types},
+        }
+        request = {"patch_types": task.patch_types, "evidence": evidence}
+        return Dossier("diagnose", variables, request)
+
+    def _reflect(self, task: Reflect, history: History, folder: Path) -> Dossier:
+        sides = ["before"] * len(task.before) + ["after"] * len(task.after)
+        evidence = self._rollouts(folder, task.before + task.after, sides)
+        dev = {"dev_before": history.dev.get(task.parent.number), "dev_after": task.child.dev}
+        means = {name: {"mean": s.mean, "cases": s.cases} for name, s in dev.items() if s}
+        _write(folder / "change.json", [describe(task.child, self.secrecy) | means])
+        (folder / "change.diff").write_bytes(self.secrecy.diff(task.parent.tree, task.child.tree))
+        count, verdict = len(evidence), task.child.verdict
+        variables = {"parent": task.parent.number, "verdict": verdict, "count": count}
+        return Dossier("reflect", variables, {"evidence": evidence})
+
+    def _explore(self, task: Explore, history: History) -> Dossier:
+        # Not minutes: they differ after a resume.
+        limits = {name: getattr(history.budget, name) for name in Budget.__struct_fields__}
+        left = [
+            f"{limit - getattr(history.spend, name):,.0f} of {limit:,.0f} {name}"
+            for name, limit in limits.items()
+            if limit and name != "minutes"
+        ]
+        variables = {
+            "unseen": task.unseen,
+            "train": len(self.cases.ids["train"]),
+            "patterns": len(history.patterns),
+            "left": ", ".join(left) or "limited by time alone",
+        }
+        return Dossier("explore", variables)
+
+    def _rollouts(
+        self, folder: Path, rollouts: Sequence[Rollout], sides: Sequence[str] = ()
+    ) -> list[Evidence]:
+        """Each keeps its place in `rollouts` as its number, since replies refer to that."""
+        evidence, index = [], []
+        for number, rollout in enumerate(rollouts):
+            if rollout.score is not None and self.secrecy.shows(rollout.case):
+                evidence.append(self._rollout(folder / str(number), rollout, rollout.score))
+                line = {"number": number, "case": rollout.case, "score": rollout.score}
+                line |= {"side": sides[number]} if sides else {}
+                line |= {"usage": rollout.usage, "folder": str(folder / str(number))}
+                index.append(line)
+        _write(folder / "index.jsonl", index)
+        return evidence
+
+    def _rollout(self, folder: Path, rollout: Rollout, score: float) -> Evidence:
+        case, trace = self.cases[rollout.case], folder / "trace"
+        trace.mkdir(parents=True)
+        self.traces.copy(rollout.key, trace)
+        if case.files:
+            shutil.copytree(case.files, folder / "files", symlinks=True)
+        evidence = Evidence(case.id, case.input, case.expected, score, rollout.feedback, str(trace))
+        _write(folder / "case.json", [evidence])
+        return evidence
+
+
+def _normalize(task: Normalize, folder: Path) -> Dossier:
+    symptoms = [
+        {"number": number, "symptom": symptom.symptom, "cause": symptom.cause}
+        for number, symptom in enumerate(task.symptoms)
+    ]
+    _write(folder / "symptoms.jsonl", symptoms)
+    _write(folder / "known.jsonl", ({"pattern": name} for name in task.known))
+    return Dossier(
+        "normalize", {"count": len(symptoms)}, {"symptoms": symptoms, "known": task.known}
+    )
+
+
+def _write(path: Path, lines: Iterable[object]) -> None:
+    path.write_bytes(msgspec.json.Encoder().encode_lines(lines))

@@ -1,0 +1,185 @@
+"""The candidate bundle: all that a reviewer needs, as the body of a request."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from saddler_git.evodag import messages
+from saddler_git.model.candidates import Candidate
+from saddler_git.model.comparison import CaseChange
+from saddler_git.model.history import History
+from saddler_git.model.patches import Component
+from saddler_git.model.text import counted, listed, one_line
+from saddler_git.review.claims import SealedResult
+from saddler_git.review.markdown import escape, inert, table
+from saddler_git.review.renderings import headline, remarks
+from saddler_git.review.result import Review, tally_of
+
+MOST_BYTES = 60_000
+"""GitHub takes 65,536 characters, and `glab` takes the body as one argument."""
+_MOST_ROWS = 512
+_MOST_TITLE = 120
+
+
+@dataclass(frozen=True)
+class Item:
+    """One commit of the request."""
+
+    candidate: Candidate
+    commit: str
+    files: dict[str, Component | None]
+    again: bool
+    """The target had it once, and has lost it since."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    history: History
+    candidate: Candidate
+    target: str
+    items: Sequence[Item]
+    review: Review
+    test: SealedResult | None
+
+    @property
+    def title(self) -> str:
+        more = f" (and {len(self.items) - 1} more)" if self.items[1:] else ""
+        return inert(one_line(self.items[0].candidate.title, _MOST_TITLE) + more)
+
+    @property
+    def body(self) -> str:
+        """Lists are shortened until it fits, so that no section is lost."""
+        rows = _MOST_ROWS
+        while len((body := self._render(rows)).encode()) > MOST_BYTES and rows:
+            rows //= 2
+        return body
+
+    def _render(self, rows: int) -> str:
+        parts = (
+            *self._opening(),
+            *self._changes(rows),
+            *self._gates(rows),
+            *self._cases(rows),
+            *self._closing(),
+        )
+        return "\n\n".join(parts) + "\n"
+
+    def _opening(self) -> Iterator[str]:
+        yield (
+            f"{counted(len(self.items), 'change')} to the agent's harness: what candidate "
+            f"{self.candidate.number} of {escape(self.history.name)} has and "
+            f"{escape(self.target)} lacks. The gates' verdict is **{self.review.verdict}**."
+        )
+        if again := [str(item.candidate.number) for item in self.items if item.again]:
+            yield (
+                f"**Offered again: candidate {listed(again)}.** It was shipped before, and has "
+                "been taken out or rewritten since. If that was meant, run "
+                "`git saddler revert NUMBER` and give `git saddler pr` the number of that revert."
+            )
+        yield "## On the test split"
+        yield self._tested()
+
+    def _tested(self) -> str:
+        if not (test := self.test):
+            return "Not measured, so no gain on unseen cases is claimed. Run `git saddler test`."
+        low, high = (f"{100 * end:+.1f}" for end in test.interval)
+        sentences = [
+            f"The seed against candidate {test.candidate} as a whole, on "
+            f"{counted(test.cases, 'sealed case')}: {test.seed_score or 0:.3f} → "
+            f"{test.best_score or 0:.3f} (95% interval {low} to {high} points)."
+        ]
+        if test.looks > 1:
+            sentences.append(f"This was look {test.looks} at the split, so it is optimistic.")
+        if test.changed:
+            sentences.append(f"Changed since the run began: {listed(test.changed)}.")
+        if test.dropped:
+            sentences.append(f"Left out: {counted(test.dropped, 'invalid pair')}.")
+        otherwise = "Worse than the seed." if test.interval[1] < 0 else "No improvement shown."
+        verdict = "Improved." if test.improved else otherwise
+        return f"**{verdict}** {escape(' '.join(sentences))}"
+
+    def _changes(self, rows: int) -> Iterator[str]:
+        yield "## Changes"
+        for item in self.items[:rows]:
+            yield f"### {escape(item.candidate.title, 200)}"
+            yield "\n".join(f"- **{k}:** {escape(v, 800)}" for k, v in self._facts(item) if v)
+        yield from _rest(len(self.items) - rows, "Each commit's message has its diagnosis.")
+
+    def _facts(self, item: Item) -> Iterator[tuple[str, str]]:
+        candidate, dev = item.candidate, self.history.dev.get(item.candidate.number)
+        kind = candidate.patch_type or candidate.operation
+        yield f"Candidate {candidate.number}", f"{kind}, commit {item.commit[:7]}"
+        yield "Diagnosis", candidate.diagnosis or candidate.reason
+        yield (
+            "Touches",
+            listed([f"{p} ({part or 'not harness'})" for p, part in item.files.items()]),
+        )
+        scores = [f"train {messages.means(candidate.train)}"] if candidate.train else []
+        scores += [messages.totals(candidate.confirm)] if candidate.confirm else []
+        scores += [f"dev {messages.score(dev)}"] if dev else []
+        yield "Search scores (optimistic)", "; ".join(scores).replace("->", "→")
+        yield from (("Lesson", lesson.text) for lesson in candidate.lessons[:3])
+
+    def _gates(self, rows: int) -> Iterator[str]:
+        review = self.review
+        yield "## Gates"
+        yield headline(review)
+        gates = (
+            (gate.name, gate.status, "\n".join(gate.reason.splitlines()[: rows + 1]))
+            for gate in review.gates
+        )
+        yield table(("Gate", "Result", "Why"), gates)
+        yield from map(escape, list(remarks(review))[: rows + 1])
+        if review.cases:
+            yield "These are fresh rollouts, but of the train and dev cases that guided the search."
+
+    def _cases(self, rows: int) -> Iterator[str]:
+        review = self.review
+        if not review.cases:
+            return
+        shown = dict.fromkeys(review.regressed, "regressed") | dict.fromkeys(review.fixed, "fixed")
+        groups: dict[str, list[tuple[str, ...]]] = {"changed": [], "failing": [], "passing": []}
+        for change in sorted(review.cases, key=_worst_first):
+            flipped = change.flip in ("fixed", "regressed")
+            word = shown.get(change.case) or change.flip + ", but it may be chance" * flipped
+            group = "changed" if flipped or change.case in shown else change.flip.split()[-1]
+            scores = tally_of(change.before), tally_of(change.after)
+            groups[group].append((one_line(change.case, 100), *scores, word))
+        for heading, group in (("Cases that changed", "changed"), ("What still fails", "failing")):
+            yield f"## {heading}"
+            yield from _case_table(groups[group], rows)
+        if passing := groups["passing"]:
+            yield f"<details><summary>Still passing: {counted(len(passing), 'case')}</summary>"
+            yield from _case_table(passing, rows // 4)
+            yield "</details>"
+
+    def _closing(self) -> Iterator[str]:
+        spends = (
+            ("The run so far", self.history.total),
+            ("The gates, beyond what was stored", self.review.spend),
+        )
+        yield "## Cost"
+        yield "\n".join(f"- {what}: {messages.cost(spend)}" for what, spend in spends)
+        run = f"--run {self.history.name}"
+        yield "## How to roll back"
+        yield (
+            "- All of it: revert this request. Nothing outside its diff has changed.\n"
+            f"- One change: `git revert` its commit. `git saddler revert NUMBER {run}` measures "
+            "that first, and makes a candidate for `git saddler pr` to ship.\n"
+            f"- To try an earlier harness: `git saddler rollback NUMBER {run}`."
+        )
+
+
+def _worst_first(change: CaseChange) -> tuple[bool, float]:
+    gain = fmean(change.after) - fmean(change.before)
+    return gain >= 0, -abs(gain)
+
+
+def _case_table(cases: Sequence[Sequence[str]], rows: int) -> Iterator[str]:
+    yield table(("Case", "Before", "After", "Result"), cases[:rows]) if cases else "None."
+    yield from _rest(len(cases) - rows, "`git saddler pr --json` lists all.")
+
+
+def _rest(number: int, where: str) -> Iterator[str]:
+    if number > 0:
+        yield f"And {number:,} more. {where}"

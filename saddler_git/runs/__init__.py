@@ -1,1 +1,0 @@
-"""Wire the parts and drive a run."""

@@ -1,5 +1,0 @@
-"""The `limits` gate: what no change may add, whatever it scores."""
-
-from saddler_git.search.limits.gate import Limits
-
-__all__ = ["Limits"]

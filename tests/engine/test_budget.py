@@ -1,0 +1,64 @@
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import pytest
+
+from saddler_git.engine.budget import Meter
+from saddler_git.model.errors import OutOfBudget
+from saddler_git.model.money import Budget, Tokens, Usage
+from saddler_git.model.steps import Rollout, Session
+
+
+def step(usd=None, tokens=None, status="scored"):
+    usage = Usage(usd, tokens and Tokens(unsplit=tokens))
+    place = {"key": "", "tree": "", "case": "", "repeat": 0, "split": "train", "stage": ""}
+    return Rollout(**place, score=0, status=status, usage=usage)
+
+
+def spend_all(meter, steps):
+    def take(paid):
+        try:
+            with meter.admit("rollout"):
+                time.sleep(0.0005)
+                meter.charge(paid)
+        except OutOfBudget as spent:
+            return spent.limit
+
+    with ThreadPoolExecutor(8) as pool:
+        return set(pool.map(take, steps)) - {None}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_step_as_cheap_as_one_seen_overshoots_and_none_that_fits_is_refused(seed):
+    rng = random.Random(seed)
+    limit = rng.uniform(2, 20)
+    meter = Meter(Budget(usd=limit), [step(1.0)])
+    assert spend_all(meter, [step(rng.random()) for _ in range(100)]) == {"usd"}
+    assert limit - 1 < meter.spend.usd <= limit
+
+
+@pytest.mark.parametrize(
+    ("budget", "rollouts"),
+    [(Budget(usd=1.2), 3), (Budget(tokens=250), 2), (Budget(rollouts=13), 13)],
+)
+def test_each_limit_is_met_exactly_from_a_cold_start(budget, rollouts):
+    meter = Meter(budget)
+    spend_all(meter, [step(0.4, 100)] * 40)
+    assert meter.spend.rollouts == rollouts
+
+
+def test_nothing_starts_beside_the_first_of_a_kind_whose_price_is_unknown():
+    meter = Meter(Budget(usd=3), [step(1.0)])
+    session = Session(key="", kind="diagnose", status="answered", usage=Usage(2.0))
+    with ThreadPoolExecutor(1) as pool, meter.admit("diagnose"):
+        rollouts = pool.submit(spend_all, meter, [step(1.0)])
+        wait([rollouts], timeout=0.1)
+        meter.charge(session)
+    assert (rollouts.result(), meter.spend.usd) == ({"usd"}, 3)
+
+
+def test_an_unknown_cost_counts_as_the_dearest_and_time_carries_over():
+    meter = Meter(Budget(usd=3), [step(1.0), step(status="crashed"), step(status="outage")])
+    assert (meter.usd_left, meter.spend.cost_usd) == (1, None)
+    assert spend_all(Meter(Budget(minutes=5), minutes=5), [step()]) == {"minutes"}

@@ -1,0 +1,175 @@
+import json
+import os
+import pty
+import re
+import subprocess
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from saddler_git.cli.init import init
+from saddler_git.config.project import load_project
+from saddler_git.config.settings import BudgetSettings, CustomJudge
+from saddler_git.model.errors import UsageError
+
+CASES = "question,answer\nOne?,yes\nTwo?,no\n"
+
+
+@pytest.fixture
+def run(repo, monkeypatch):
+    def run(*args, cwd="."):
+        monkeypatch.chdir(repo.path / cwd)
+        return CliRunner().invoke(init, args, catch_exceptions=False).output
+
+    return run
+
+
+@pytest.fixture
+def guess(repo, run):
+    def guess(files, cwd="."):
+        repo.write(files)
+        run(cwd=cwd)
+        return load_project(repo.path, f"{cwd}/saddler.yaml").settings
+
+    return guess
+
+
+def test_with_no_file_and_no_commit_it_writes_settings_that_load_and_says_what_is_missing(repo):
+    told = repo.saddler("init").stdout
+
+    assert load_project(repo.path, "saddler.yaml").settings.run.command == "python3 agent.py"
+    assert (repo.path / "saddler.yaml").read_text().count("TODO") == 3
+    assert "git saddler doctor" in told
+    assert "--template" in told
+    assert repo.git("status", "--porcelain") == "?? saddler.yaml"
+
+
+def test_a_python_agent(guess):
+    code = ("agent.py", "memory.py", "score.py", "setup.py", "tests/test_agent.py", "tools/web.py")
+    files = dict.fromkeys((*code, "prompts/a.md", "prompts/more/b.md", "README.md", ".env"), "")
+    files |= {".venv/pyvenv.cfg": "", ".venv/lib/prompt.py": "", "CLAUDE.md": ""}
+    settings = guess(files | {"data/prices.csv": "item,price\na,1\n", "data/qa.csv": CASES})
+
+    assert settings.cases.source == "data/qa.csv"
+    assert settings.budget == BudgetSettings()  # or `--usd 100` would stop at a limit unasked for
+    assert (settings.run.command, settings.run.judge) == (".venv/bin/python agent.py", "exact")
+    assert settings.harness.prompt == ("prompts/**/*.md",)
+    assert settings.harness.tool == ("tools/*.py",)
+    assert settings.harness.middleware == ("agent.py", "memory.py")
+    assert (settings.protected, settings.run.link) == (("score.py",), (".venv", ".env"))
+
+
+@pytest.mark.parametrize(
+    ("answers", "judge"),
+    [
+        (["1,200", "-0.5"], "number"),
+        (["Add 2 and 2.\n#### 4", "#### 1,000"], "number"),
+        (["4", "route 66"], "exact"),
+        ([{"a": 1}, "[2]"], "json"),
+        (["A long explanation. " * 9] * 2, CustomJudge),
+        (["yes", None], CustomJudge),
+    ],
+)
+def test_the_judge_follows_from_the_answers(guess, answers, judge):
+    rows = (json.dumps({"input": str(i), "expected": a}) for i, a in enumerate(answers))
+    found = guess({"cases.jsonl": "\n".join(rows)}).run.judge
+
+    assert judge in (found, type(found))
+
+
+def test_files_named_for_their_splits_are_taken_together(guess):
+    files = {f"qa-{name}.csv": f"input,expected\n{name},1\n" for name in ("test", "train", "val")}
+    cases = guess(files).cases
+
+    assert (cases.train, cases.dev, cases.test) == ("qa-train.csv", "qa-val.csv", "qa-test.csv")
+
+
+def test_a_folder_of_cases_and_a_claude_code_harness(guess):
+    settings = guess({"cases/a/input.md": "q", "cases/a/expected.md": "a", "CLAUDE.md": ""})
+
+    assert settings.cases.source == "cases"
+    assert settings.run.command == "claude -p --setting-sources project"
+    assert settings.harness.prompt == ("CLAUDE.md",)
+
+
+def test_a_case_file_that_cannot_be_read_is_named_with_the_cause(repo, guess):
+    assert guess({"cases.csv": "input,answer,label\nq,a,b\n"}).cases.source == "cases.csv"
+    assert "could be `expected`" in (repo.path / "saddler.yaml").read_text()
+
+
+def test_pytest_evals_are_cases_but_unit_tests_are_not(guess):
+    files = {"tests/test_a.py": "", "agent.py": ""}
+    assert guess({f"unit/{name}": "" for name in files}, "unit").run.adapter is None
+
+    run = guess(files | {"tests/evals/test_b.py": ""}).run
+    assert (run.adapter, run.options["paths"]) == ("pytest", ["tests/evals"])
+
+
+def test_a_built_program_is_built_in_each_checkout(guess):
+    package = json.dumps({"bin": {"a": "./dist/cli.js"}, "scripts": {"build": "tsc"}})
+    files = {"package.json": package, ".gitignore": "dist", "dist/cli.js": "", "src/cli.ts": ""}
+    settings = guess(files)
+
+    assert (settings.run.command, settings.run.setup) == ("node dist/cli.js", "npm run build")
+    assert settings.harness.middleware == ("src/*.ts",)
+
+
+def test_awkward_names_and_broken_manifests_still_give_settings_that_match(repo, guess):
+    names = ["[id]/prompt.md", "no: #prompt.md", "*prompts/a.md", "!prompt.md", "{a,b}/tools.py"]
+    broken = {"package.json": "[", "pyproject.toml": "project = 1", "prompt\n.md": ""}
+    (repo.path / "gone.csv").symlink_to("nowhere")
+    guess(dict.fromkeys(names, "") | broken | {"it's, cases.csv": CASES})
+    project = load_project(repo.path, "saddler.yaml")
+
+    assert project.settings.cases.source == "it's, cases.csv"
+    assert all(map(project.scope.component, names))
+
+
+def test_in_a_terminal_it_asks_and_guesses_on_from_the_answers(repo):
+    repo.write({"cases.csv": CASES, "sums.csv": "input,expected\n1+1,2\n"})
+    ours, theirs = pty.openpty()
+    os.write(ours, b"sums.csv\n./answer --quiet\nnonsense\n\n")
+    subprocess.run(["git", "saddler", "init"], cwd=repo.path, stdin=theirs, stderr=theirs)
+    os.close(ours), os.close(theirs)
+
+    settings = load_project(repo.path, "saddler.yaml").settings
+    assert settings.cases.source == "sums.csv"
+    assert (settings.run.command, settings.run.judge) == ("./answer --quiet", "number")
+
+
+def test_settings_are_never_overwritten_and_hooks_can_be_added_later(repo, run):
+    repo.write({"saddler.yaml": "mine"})
+    with pytest.raises(UsageError, match="already"):
+        run()
+    with pytest.raises(UsageError, match="would overwrite"):
+        run("--template", "prompts")
+
+    assert "Installed" in run("--hooks")
+    assert (repo.path / ".git/hooks/pre-push").exists()
+    assert (repo.path / "saddler.yaml").read_text() == "mine"
+
+
+def test_a_ci_template_goes_to_the_root_once_and_watches_what_the_settings_name(repo, run):
+    harness = {"prompt": ["*.md", "more/{a,b}.txt"], "tool": ["../tools"], "middleware": ["src/**"]}
+    settings = {"version": 1, "cases": "qa.csv", "harness": harness, "run": {"command": "a"}}
+    repo.write({"my agent/saddler.yaml": json.dumps(settings), "tools/a.py": ""})
+    with pytest.raises(UsageError, match="`budget`"):
+        run("--template", "gitlab", cwd="my agent")
+    repo.write({"my agent/saddler.yaml": json.dumps(settings | {"budget": {"usd": 5}})})
+    run("--template", "gitlab", cwd="my agent")
+    run("--template", "github", cwd="my agent")
+
+    gitlab = yaml.safe_load((repo.path / ".gitlab/saddler.yml").read_text())
+    github = yaml.safe_load((repo.path / ".github/workflows/saddler-accept.yml").read_text())
+    own = ("saddler.yaml", "qa.csv", "*.md", "more/**/*", "src/**/*")
+    watched = {"tools/**/*", *(f"my agent/{path}" for path in own)}
+    assert set(gitlab[".saddler-harness"]) == set(github[True]["pull_request"]["paths"]) == watched
+    judging = github["jobs"]["accept"]["steps"][-1]["run"]
+    assert judging.startswith("git saddler --config 'my agent/saddler.yaml' accept")
+    with pytest.raises(UsageError, match="already"):
+        run("--template", "github", cwd="my agent")
+
+
+def test_a_wrong_template_gets_the_list(run):
+    assert re.search(r"claude-code.*python-agent.*github", run("--template", "../hooks"))
