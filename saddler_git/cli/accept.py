@@ -19,7 +19,7 @@ from saddler_git.cli.output import (
     say,
     text,
 )
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.model.money import Budget
 from saddler_git.model.text import one_line
 from saddler_git.review.gates import Request, review
@@ -53,7 +53,7 @@ rule_option = click.option(
 @click.option("--junit", type=_FILE, help="Write the result as JUnit XML.")
 @with_site
 def accept_command(
-    site: Site,
+    store: RunStore,
     base: str,
     head: str,
     rule: Rule,
@@ -70,11 +70,11 @@ def accept_command(
     run again, until the answer is clear. Exits 0 if accepted, 1 if rejected, 3 if inconclusive.
     """
     with displayed() as display:
-        result = review(site, Request(base, head, rule, budget, jobs, allow_cases), display)
+        result = review(store, Request(base, head, rule, budget, jobs, allow_cases), display)
     if as_json:
         print_json(result)
     else:
-        print_review(site, result)
+        print_review(store, result)
     for path, render in ((markdown, as_markdown), (junit, as_junit)):
         if path:
             _write(path, "w", render(result))
@@ -83,7 +83,7 @@ def accept_command(
     sys.exit(EXIT_CODES[result.verdict])
 
 
-def print_review(site: Site, result: Review) -> None:
+def print_review(store: RunStore, result: Review) -> None:
     say(headline(result), f"bold {VERDICT_STYLES[result.verdict]}")
     say()
     print_table(
@@ -92,7 +92,7 @@ def print_review(site: Site, result: Review) -> None:
     )
     if flips := result.flips():
         say()
-        inputs = glimpses(site, (*result.regressed, *result.fixed))
+        inputs = glimpses(store, (*result.regressed, *result.fixed))
         rows = (
             (word, one_line(case, 200), inputs.get(case, ""), old, new)
             for word, case, old, new in flips[:ROWS]

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from saddler_git.cli.inputs import glimpses
 from saddler_git.cli.output import VERDICT_STYLES, paid, print_table, say
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag import messages
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.comparison import CaseChange
@@ -19,7 +19,7 @@ _FLIP_STYLES = {"fixed": "green", "regressed": "red"}
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 
-def print_candidate(site: Site, history: History, candidate: Candidate, diff: str) -> None:
+def print_candidate(store: RunStore, history: History, candidate: Candidate, diff: str) -> None:
     say(f"Candidate {candidate.number} of {history.name}, commit {candidate.commit}", "yellow")
     say(one_line(candidate.title), "bold")
     say()
@@ -46,17 +46,17 @@ def print_candidate(site: Site, history: History, candidate: Candidate, diff: st
         say(candidate.explanation)
     if evidence := candidate.evidence:
         say()
-        _print_cases(site, evidence.cases)
+        _print_cases(store, evidence.cases)
     if diff:
         say()
         lines = printable(diff).splitlines()
         say(Text("\n").join(Text(line, _DIFF_STYLES.get(line[:1], "")) for line in lines))
 
 
-def _print_cases(site: Site, cases: Sequence[CaseChange]) -> None:
+def _print_cases(store: RunStore, cases: Sequence[CaseChange]) -> None:
     shown = cases if len(cases) <= _ROWS else [c for c in cases if c.flip in _FLIP_STYLES]
     if shown:
-        inputs = glimpses(site, (change.case for change in shown))
+        inputs = glimpses(store, (change.case for change in shown))
         rows = (_case_row(change, inputs.get(change.case, "")) for change in shown)
         print_table(("case", "input", ">before", ">after", ""), rows)
     if unchanged := len(cases) - len(shown):

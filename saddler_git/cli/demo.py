@@ -14,9 +14,9 @@ from saddler_git.cli.reading import log
 from saddler_git.cli.status import print_outcome
 from saddler_git.cli.test import test_command
 from saddler_git.commands.iterate import iterate
-from saddler_git.commands.test import Conditions, sealed_test
-from saddler_git.engine.starting import Wish
-from saddler_git.engine.store import Site
+from saddler_git.commands.test import SealedTestOptions, sealed_test
+from saddler_git.engine.starting import IterateOptions
+from saddler_git.engine.store import RunStore
 from saddler_git.engine.summary import summarize
 from saddler_git.model.history import History
 from saddler_git.onboarding.demo import CLAUDE_USD, DemoProvider, create_demo
@@ -53,29 +53,29 @@ def demo(folder: Path | None, provider: DemoProvider, preset: str | None, as_jso
     It makes a repository in DIR, which must be new or empty (by default a temporary folder), runs
     `iterate` and `test` there, and leaves it for you to explore.
     """
-    site = create_demo(folder, provider)
+    store = create_demo(folder, provider)
     say(f"{_AGENT}\n{_STAND_INS[provider]}", stream="err" if as_json else "out")
-    wish = Wish(flags={"preset": preset} if preset else {})
+    options = IterateOptions(flags={"preset": preset} if preset else {})
     # Repeating `demo`, as the usual advice has it, would start over and pay again.
-    resume = f"To go on: `cd {shlex.quote(str(site.repository.root))} && git saddler iterate`"
+    resume = f"To go on: `cd {shlex.quote(str(store.repository.root))} && git saddler iterate`"
     click.get_current_context().meta["resume"] = resume
-    (_report if as_json else _tell)(site, wish)
+    (_report if as_json else _tell)(store, options)
 
 
-def _report(site: Site, wish: Wish) -> None:
+def _report(store: RunStore, options: IterateOptions) -> None:
     with displayed() as display:
-        summary = summarize(iterate(site, wish, display))
-        result = sealed_test(site, None, "best", Conditions(), display)
-    print_json(asdict(summary) | {"path": str(site.repository.root), "test": result})
+        summary = summarize(iterate(store, options, display))
+        result = sealed_test(store, None, "best", SealedTestOptions(), display)
+    print_json(asdict(summary) | {"path": str(store.repository.root), "test": result})
 
 
-def _tell(site: Site, wish: Wish) -> None:
+def _tell(store: RunStore, options: IterateOptions) -> None:
     context = click.get_current_context()
-    context.meta["config"] = str(site.repository.root / site.config)
-    flags = "".join(f" --{name} {value}" for name, value in wish.flags.items())
+    context.meta["config"] = str(store.repository.root / store.config)
+    flags = "".join(f" --{name} {value}" for name, value in options.flags.items())
     _heading(f"iterate{flags}", "find failures, patch, keep what holds")
     with displayed() as display:
-        history = iterate(site, wish, display)
+        history = iterate(store, options, display)
     say()
     print_outcome(history, summarize(history))
     _heading("log", "each candidate is a commit")
@@ -83,14 +83,14 @@ def _tell(site: Site, wish: Wish) -> None:
     say("\nThese scores are from the few cases that judged each change, so they flatter.", "dim")
     _heading("test", "on cases that the search never saw")
     context.invoke(test_command)
-    _print_tour(site, history)
+    _print_tour(store, history)
 
 
 def _heading(command: str, why: str) -> None:
     say(f"\n$ git saddler {command}  # {why}", "bold cyan")
 
 
-def _print_tour(site: Site, history: History) -> None:
+def _print_tour(store: RunStore, history: History) -> None:
     best = f"saddler/{history.name}/best"
     steps = {
         "git log --graph --oneline --branches": "the lineage",
@@ -99,6 +99,6 @@ def _print_tour(site: Site, history: History) -> None:
         "git saddler show 1": "a diagnosis, case by case",
     }
     say("\nThe result is a plain git repository, and its checkout is untouched:\n")
-    say(text(f"  cd {shlex.quote(str(site.repository.root))}"))
+    say(text(f"  cd {shlex.quote(str(store.repository.root))}"))
     print_commands(steps)
     say("\nFor an agent of your own, run `git saddler init` in its repository.")

@@ -11,7 +11,7 @@ from rich.text import Text
 from saddler_git.cli.graph import describe, named
 from saddler_git.cli.output import console, say, say_row, text
 from saddler_git.cli.status import against_budget
-from saddler_git.engine.budget import Meter
+from saddler_git.engine.budget import BudgetGuard
 from saddler_git.engine.progress import Progress
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.events import Discarded, Event, Round
@@ -24,7 +24,7 @@ _LONG_BATCH = 20
 
 class Display(Progress):
     def __init__(self) -> None:
-        self._meter: Meter | None = None
+        self._budget_guard: BudgetGuard | None = None
         self._activity, self._done, self._steps = "checking the set-up", 0, 0
         self._best = ""
         self._failing: set[str] = set()
@@ -32,13 +32,13 @@ class Display(Progress):
 
     @property
     def spent(self) -> bool:
-        return self._meter is not None and self._meter.spend.rollouts > 0
+        return self._budget_guard is not None and self._budget_guard.spend.rollouts > 0
 
     def say(self, text: str) -> None:
         say(text, stream="err")
 
-    def follow(self, meter: Meter, best: int | None = None) -> None:
-        self._meter = meter
+    def follow(self, budget_guard: BudgetGuard, best: int | None = None) -> None:
+        self._budget_guard = budget_guard
         if best is not None:
             self._best = f"best: {named(best)}"
 
@@ -80,9 +80,9 @@ class Display(Progress):
     def __rich__(self) -> RenderableType:
         count = f" {self._done}/{self._steps}" if self._steps > 1 else ""
         self._spinner.update(text=Text.assemble(f"{self._activity}{count}  ", (self._best, "bold")))
-        if self._meter is None:
+        if self._budget_guard is None:
             return self._spinner
-        spent = against_budget(self._meter.spend, self._meter.budget)
+        spent = against_budget(self._budget_guard.spend, self._budget_guard.budget)
         return Group(self._spinner, text(f"  {spent}", "dim"))
 
 

@@ -8,7 +8,7 @@ import click
 from saddler_git.cli.display import displayed
 from saddler_git.cli.options import json_option, suggested, with_site
 from saddler_git.cli.output import paid, print_json, print_table, say, text
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.model.errors import Refused
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted
@@ -21,14 +21,14 @@ _STYLES = {"passed": "green", "warning": "yellow", "failed": "bold red"}
 @click.command()
 @json_option
 @with_site
-def doctor(site: Site, as_json: bool) -> None:
+def doctor(store: RunStore, as_json: bool) -> None:
     """Check the set-up on one case, and price a run.
 
     It runs HEAD on a train case twice, which you pay for, and holds no optimizer session. Exits 1
     if a check fails.
     """
     with displayed() as display:
-        checkup = examine(site, display)
+        checkup = examine(store, display)
     if as_json:
         print_json(checkup)
     else:

@@ -7,7 +7,7 @@ from saddler_git.cli.inputs import glimpse
 from saddler_git.cli.options import jobs_option, json_option, with_budget, with_site
 from saddler_git.cli.output import paid, print_json, print_table, say
 from saddler_git.commands.eval import CaseScore, evaluate
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.model.cases import SPLITS, Split
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted, one_line
@@ -23,14 +23,14 @@ _ROWS = 30
 @json_option
 @with_site
 def eval_command(
-    site: Site, revision: str, split: Split, jobs: int | None, budget: Budget, as_json: bool
+    store: RunStore, revision: str, split: Split, jobs: int | None, budget: Budget, as_json: bool
 ) -> None:
     """Score one candidate or revision on one split.
 
     Rollouts that an earlier `eval` paid for are reused. A look at `test` unseals that split.
     """
     with displayed() as display:
-        result = evaluate(site, revision, split, budget, jobs, display)
+        result = evaluate(store, revision, split, budget, jobs, display)
     if as_json:
         return print_json(result)
     if short := [case for case in result.cases if case.score != 1]:

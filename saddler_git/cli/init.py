@@ -13,7 +13,7 @@ from saddler_git.cli.main import config_option
 from saddler_git.cli.options import config_path, suggested
 from saddler_git.cli.output import print_table, say, text
 from saddler_git.config.finding import CONFIG_NAME
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.hooks import install_hooks
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.errors import UsageError
@@ -50,7 +50,7 @@ def init(template: str | None, hooks: bool) -> None:
     config = config.parent.resolve() / config.name
     repository = Repository.open(config.parent)
     if template and template in PIPELINES:
-        _print_files(write_pipeline(Site.find(config_path()), template))
+        _print_files(write_pipeline(RunStore.find(config_path()), template))
         say(_PIPELINE)
     elif template:
         _write_template(template, config)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from saddler_git.cli.output import console
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.model.errors import UsageError
 from saddler_git.model.text import printable
 from saddler_git.rollouts.text_judges import as_text
@@ -20,7 +20,7 @@ def glimpse(input: object) -> str:
     return printable(line if len(line) <= 2 * _END else f"{line[: _END - 1]}…{line[-_END:]}")
 
 
-def glimpses(site: Site, ids: Iterable[str]) -> dict[str, str]:
+def glimpses(store: RunStore, ids: Iterable[str]) -> dict[str, str]:
     """From the working tree's cases. Dev is for a terminal alone, since a CI job's log is kept."""
     if not (hashed := set(filter(_HASH.fullmatch, ids))):
         return {}
@@ -29,7 +29,7 @@ def glimpses(site: Site, ids: Iterable[str]) -> dict[str, str]:
     from saddler_git.config.project import load_project
 
     try:
-        cases = load_cases(load_project(site.repository.root, site.config))
+        cases = load_cases(load_project(store.repository.root, store.config))
     except UsageError:
         return {}
     shown = cases.of("train", "dev") if console().is_terminal else cases.of("train")

@@ -13,8 +13,8 @@ from saddler_git.cli.options import (
 from saddler_git.cli.output import print_json, say
 from saddler_git.cli.status import print_next, print_outcome
 from saddler_git.commands.iterate import iterate
-from saddler_git.engine.starting import Wish
-from saddler_git.engine.store import Site
+from saddler_git.engine.starting import IterateOptions
+from saddler_git.engine.store import RunStore
 from saddler_git.engine.summary import summarize
 from saddler_git.model.errors import OptimizerFailed
 
@@ -30,7 +30,7 @@ from saddler_git.model.errors import OptimizerFailed
 @json_option
 @with_site
 def iterate_command(
-    site: Site,
+    store: RunStore,
     run: str | None,
     new: bool,
     start: str | None,
@@ -46,10 +46,10 @@ def iterate_command(
     display = Display()
     try:
         with displayed(display):
-            history = iterate(site, Wish(run, new, start, flags), display)
+            history = iterate(store, IterateOptions(run, new, start, flags), display)
     except OptimizerFailed:
         if as_json:
-            print_json(summarize(site.history(run)))
+            print_json(summarize(store.history(run)))
         raise
     finally:
         # A run that paid for nothing is not kept, and a bare `iterate` would resume an older one.

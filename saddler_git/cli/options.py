@@ -12,7 +12,7 @@ import click
 
 from saddler_git.cli.main import config_option
 from saddler_git.config.search import Preset
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.model.money import NO_LIMIT, Budget
 
 Handler = Callable[..., None]
@@ -86,11 +86,11 @@ def suggested(words: str, run: str | None = None) -> str:
 
 
 def with_site(handler: Handler) -> Handler:
-    """Adds `--config`, and passes the `Site` as the first argument."""
+    """Adds `--config`, and passes the `RunStore` as the first argument."""
 
     @wraps(handler)
     def wrapper(**arguments: object) -> None:
-        handler(Site.find(config_path()), **arguments)
+        handler(RunStore.find(config_path()), **arguments)
 
     return config_option(wrapper)
 

@@ -9,9 +9,9 @@ from saddler_git.cli.accept import print_review, rule_option
 from saddler_git.cli.display import displayed
 from saddler_git.cli.options import jobs_option, json_option, run_option, with_budget, with_site
 from saddler_git.cli.output import EXIT_CODES, console, print_json, say, text
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.model.money import Budget
-from saddler_git.review.pr import Order, Shipment, ship
+from saddler_git.review.pr import PrOptions, Shipment, ship
 from saddler_git.review.result import Review
 from saddler_git.stats.rules import Rule
 
@@ -28,7 +28,7 @@ from saddler_git.stats.rules import Rule
 @json_option
 @with_site
 def pr(
-    site: Site,
+    store: RunStore,
     candidate: str,
     run: str | None,
     target: str | None,
@@ -44,13 +44,13 @@ def pr(
     It builds a branch with one commit for each patch, and runs the gates of `accept` on it. Unless
     they reject it, it is pushed and opened through `gh` or `glab`, or else printed.
     """
-    order = Order(candidate, target, remote, not no_push, rule, budget, jobs)
+    order = PrOptions(candidate, target, remote, not no_push, rule, budget, jobs)
     with displayed() as display:
-        shipment = ship(site, site.history(run), order, display)
+        shipment = ship(store, store.history(run), order, display)
     if as_json:
         print_json(shipment)
     elif shipment.review:
-        _print(site, shipment, shipment.review)
+        _print(store, shipment, shipment.review)
     elif shipment.candidate:
         say(f"Nothing to ship: {shipment.target} has all of candidate {shipment.candidate}.")
     else:
@@ -58,13 +58,13 @@ def pr(
     sys.exit(EXIT_CODES[shipment.review.verdict] if shipment.review else 0)
 
 
-def _print(site: Site, shipment: Shipment, review: Review) -> None:
+def _print(store: RunStore, shipment: Shipment, review: Review) -> None:
     if shipment.url:
-        print_review(site, review)
+        print_review(store, review)
         return say(f"\n{'Updated' if shipment.updated else 'Opened'} {shipment.url}")
     is_rejected = review.verdict == "rejected"
     if is_rejected or console().is_terminal:
-        print_review(site, review)
+        print_review(store, review)
     else:
         say(text(f"{shipment.title}\n\n{shipment.body.rstrip()}"))
     if is_rejected:

@@ -11,7 +11,7 @@ from saddler_git.cli.options import json_option, run_option, with_site
 from saddler_git.cli.output import print_json, print_table, say, say_row
 from saddler_git.cli.status import print_outcome, print_spend
 from saddler_git.engine import views
-from saddler_git.engine.store import Site, fold
+from saddler_git.engine.store import RunStore, fold
 from saddler_git.engine.summary import summarize
 from saddler_git.evodag.catalogue import runs_of
 from saddler_git.model.text import counted, listed, one_line
@@ -21,16 +21,16 @@ from saddler_git.model.text import counted, listed, one_line
 @run_option
 @json_option
 @with_site
-def status(site: Site, run: str | None, as_json: bool) -> None:
+def status(store: RunStore, run: str | None, as_json: bool) -> None:
     """Show where a run stands, and its spend by stage, kind of session and model."""
-    journal = site.journal(run)
+    journal = store.journal(run)
     history = fold(journal.read(), journal.name)
     summary = summarize(history, journal.held)
     if as_json:
         return print_json(summary)
     print_outcome(history, summary)
     print_spend(summary)
-    if others := [name for name in runs_of(site.repository, site.config) if name != history.name]:
+    if others := [name for name in runs_of(store.repository, store.config) if name != history.name]:
         say(f"\nOther runs, for `--run`: {listed(others[::-1])}.")
 
 
@@ -38,13 +38,13 @@ def status(site: Site, run: str | None, as_json: bool) -> None:
 @run_option
 @json_option
 @with_site
-def log(site: Site, run: str | None, as_json: bool) -> None:
+def log(store: RunStore, run: str | None, as_json: bool) -> None:
     """Draw the graph of candidates, oldest first.
 
     Each row has the mean score before and after on the cases that judged it. The search chose by
     these scores, so they are optimistic: `test` measures the gain.
     """
-    history = site.history(run)
+    history = store.history(run)
     shown = views.candidates(history)
     if as_json:
         return print_json(shown)
@@ -66,33 +66,33 @@ def log(site: Site, run: str | None, as_json: bool) -> None:
 @run_option
 @json_option
 @with_site
-def show(site: Site, name: str, run: str | None, as_json: bool) -> None:
+def show(store: RunStore, name: str, run: str | None, as_json: bool) -> None:
     """Show a candidate: its diagnosis, each case before and after, lessons, cost and diff.
 
     Name it by number, `best` (the default), `seed` or any git revision.
     """
-    history = site.history(run)
-    candidate = site.candidate(history, name)
+    history = store.history(run)
+    candidate = store.candidate(history, name)
     parent = history.candidates[candidate.parents[0]] if candidate.parents else candidate
-    diff = site.repository.diff(parent.tree, candidate.tree, lambda path: True)
+    diff = store.repository.diff(parent.tree, candidate.tree, lambda path: True)
     if as_json:
         return print_json(asdict(views.candidates(history)[candidate.number]) | {"diff": diff})
-    print_candidate(site, history, candidate, diff)
+    print_candidate(store, history, candidate, diff)
 
 
 @click.command()
 @run_option
 @json_option
 @with_site
-def patterns(site: Site, run: str | None, as_json: bool) -> None:
+def patterns(store: RunStore, run: str | None, as_json: bool) -> None:
     """List each failure pattern with its cases, attempts, state and priority."""
-    history = site.history(run)
+    history = store.history(run)
     found = views.patterns(history)
     if as_json:
         return print_json(found)
     if not found:
         return say(f"{history.name} has no patterns. `default` and `activesaddler` keep them.")
-    inputs = glimpses(site, (case for view in found for case in view.cases))
+    inputs = glimpses(store, (case for view in found for case in view.cases))
     for view in found:
         say(one_line(view.name), "bold")
         attempts, cases = counted(view.attempts, "attempt"), counted(len(view.cases), "case")
@@ -106,9 +106,9 @@ def patterns(site: Site, run: str | None, as_json: bool) -> None:
 @run_option
 @json_option
 @with_site
-def lessons(site: Site, run: str | None, as_json: bool) -> None:
+def lessons(store: RunStore, run: str | None, as_json: bool) -> None:
     """List what the run has learnt, and what it inherited from earlier runs."""
-    history = site.history(run)
+    history = store.history(run)
     found = views.lessons(history)
     if as_json:
         return print_json(found)

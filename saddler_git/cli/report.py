@@ -6,7 +6,7 @@ import click
 
 from saddler_git.cli.options import json_option, run_option, with_site
 from saddler_git.cli.output import print_json
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.review.report.writing import write_report
 
 
@@ -15,13 +15,13 @@ from saddler_git.review.report.writing import write_report
 @run_option
 @json_option
 @with_site
-def report(site: Site, file: Path | None, run: str | None, as_json: bool) -> None:
+def report(store: RunStore, file: Path | None, run: str | None, as_json: bool) -> None:
     """Write the run as one HTML page that works offline, and print its path.
 
     Without FILE it goes into the git folder, so your checkout stays clean. The page is a
     snapshot: repeat the command to refresh it.
     """
-    written = write_report(site, run, file)
+    written = write_report(store, run, file)
     if as_json:
         return print_json(written)
     click.echo(written.path)

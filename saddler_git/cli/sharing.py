@@ -11,7 +11,7 @@ from saddler_git.commands.export import export
 from saddler_git.commands.fetch import fetch
 from saddler_git.commands.push import push
 from saddler_git.commands.transfer import Transfer
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.remotes import Remote
 from saddler_git.model.text import counted
 
@@ -25,7 +25,7 @@ from saddler_git.model.text import counted
 @json_option
 @with_site
 def push_command(
-    site: Site,
+    store: RunStore,
     remote: str | None,
     run: str | None,
     alias: str | None,
@@ -37,7 +37,7 @@ def push_command(
 
     Another run under the same name is refused, and so is a journal that has diverged.
     """
-    journal, to = site.journal(run), Remote.named(site.repository, remote)
+    journal, to = store.journal(run), Remote.named(store.repository, remote)
     sent = push(journal, to, alias or journal.name, traces, allow_secrets)
     if as_json:
         return print_json(sent)
@@ -53,13 +53,18 @@ def push_command(
 @json_option
 @with_site
 def fetch_command(
-    site: Site, remote: str | None, run: str | None, alias: str | None, traces: bool, as_json: bool
+    store: RunStore,
+    remote: str | None,
+    run: str | None,
+    alias: str | None,
+    traces: bool,
+    as_json: bool,
 ) -> None:
     """Get the runs of REMOTE (origin), to read or continue them here.
 
     If one clashes with a run here, nothing is changed. `--as` then keeps both.
     """
-    source, before = Remote.named(site.repository, remote), site.latest_run()
+    source, before = Remote.named(store.repository, remote), store.latest_run()
     received = fetch(source, run, alias, traces)
     if as_json:
         return print_json(received)
@@ -68,7 +73,7 @@ def fetch_command(
     for each in received:
         renamed = f" as {each.run}" if each.remote_run != each.run else ""
         say(f"{each.remote_run} from {each.remote}{renamed}: {_news(each)}")
-    if before and (latest := site.latest_run()) != before:
+    if before and (latest := store.latest_run()) != before:
         say(f"Commands now mean {latest}. For the other, add `--run {before}`.")
 
 
@@ -77,9 +82,9 @@ def fetch_command(
 @run_option
 @json_option
 @with_site
-def export_command(site: Site, folder: Path, run: str | None, as_json: bool) -> None:
+def export_command(store: RunStore, folder: Path, run: str | None, as_json: bool) -> None:
     """Write a run as JSON, CSV and diff files, in a new or empty folder."""
-    manifest = export(site.journal(run), folder)
+    manifest = export(store.journal(run), folder)
     if as_json:
         return print_json(manifest)
     say(f"Wrote {manifest.run} to {folder}. manifest.json lists the files.")

@@ -20,7 +20,7 @@ from saddler_git.commands.fork import fork
 from saddler_git.commands.merge import steering
 from saddler_git.commands.rollback import rollback
 from saddler_git.engine import views
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.engine.summary import summarize
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.history import History
@@ -36,16 +36,16 @@ from saddler_git.model.text import counted
 @json_option
 @with_site
 def merge(
-    site: Site, first: str, second: str, run: str | None, budget: Budget, as_json: bool
+    store: RunStore, first: str, second: str, run: str | None, budget: Budget, as_json: bool
 ) -> None:
     """Merge B into the candidate A, and measure the result against A.
 
     B may be a commit of your own. Unless it scores lower, the merge is the next parent. It becomes
     best if A was, and it scores clearly higher.
     """
-    with displayed() as display, steering(site, run, budget, display) as steer:
+    with displayed() as display, steering(store, run, budget, display) as steer:
         candidate = steer.merge(first, second)
-    _report(site, steer.lab.history, candidate, as_json)
+    _report(store, steer.lab.history, candidate, as_json)
 
 
 @click.command()
@@ -54,14 +54,14 @@ def merge(
 @with_budget
 @json_option
 @with_site
-def revert(site: Site, name: str, run: str | None, budget: Budget, as_json: bool) -> None:
+def revert(store: RunStore, name: str, run: str | None, budget: Budget, as_json: bool) -> None:
     """Undo one patch of best (else of the working parent), and measure the result.
 
     Unless it scores lower, the revert takes its parent's place. `rollback` to it overrules that.
     """
-    with displayed() as display, steering(site, run, budget, display) as steer:
+    with displayed() as display, steering(store, run, budget, display) as steer:
         candidate = steer.revert(name)
-    _report(site, steer.lab.history, candidate, as_json)
+    _report(store, steer.lab.history, candidate, as_json)
 
 
 @click.command("rollback")
@@ -69,12 +69,12 @@ def revert(site: Site, name: str, run: str | None, budget: Budget, as_json: bool
 @run_option
 @json_option
 @with_site
-def rollback_command(site: Site, name: str | None, run: str | None, as_json: bool) -> None:
+def rollback_command(store: RunStore, name: str | None, run: str | None, as_json: bool) -> None:
     """Check out a candidate, and record it as best and as the next parent.
 
     By default that is best's first parent. HEAD is detached, and none of your branches moves.
     """
-    history, was = rollback(site, run, name)
+    history, was = rollback(store, run, name)
     best = history.best
     if as_json:
         return print_json(views.candidates(history)[best.number])
@@ -91,13 +91,13 @@ def rollback_command(site: Site, name: str | None, run: str | None, as_json: boo
 @json_option
 @with_site
 def fork_command(
-    site: Site, iteration: int, run: str | None, name: str | None, as_json: bool
+    store: RunStore, iteration: int, run: str | None, name: str | None, as_json: bool
 ) -> None:
     """Start a run from an earlier iteration of another, paying for nothing up to there.
 
     The new run counts what came before towards its budget, and draws afresh from there on.
     """
-    history = fork(site, run, iteration, name)
+    history = fork(store, run, iteration, name)
     if as_json:
         return print_json(summarize(history))
     iterations = counted(history.spend.iterations, "iteration")
@@ -106,11 +106,11 @@ def fork_command(
     say(f"Go on with `{command}`, perhaps under another `goal` or optimizer.")
 
 
-def _report(site: Site, history: History, candidate: Candidate, as_json: bool) -> None:
+def _report(store: RunStore, history: History, candidate: Candidate, as_json: bool) -> None:
     if as_json:
         print_json(views.candidates(history)[candidate.number])
     else:
-        print_candidate(site, history, candidate, "")
+        print_candidate(store, history, candidate, "")
         best, head = named(history.best.number), named(history.head.number)
         say(f"\nBest is {best}; the next parent is {head}.")
         _print_next(history, candidate)

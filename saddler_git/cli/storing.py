@@ -8,7 +8,7 @@ from saddler_git.cli.options import WHOLE, json_option, with_site
 from saddler_git.cli.output import print_json, say
 from saddler_git.commands.fsck import check
 from saddler_git.commands.gc import drop_traces
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.catalogue import journals
 from saddler_git.model.text import listed
 
@@ -17,12 +17,12 @@ from saddler_git.model.text import listed
 @click.option("--run", metavar="NAME", help="Check this run alone.")
 @json_option
 @with_site
-def fsck(site: Site, run: str | None, as_json: bool) -> None:
+def fsck(store: RunStore, run: str | None, as_json: bool) -> None:
     """Check every run's store, and rebuild its refs and notes from the journal.
 
     Exits with 1 if damage remains.
     """
-    chosen = [site.journal(run)] if run else journals(site.repository)
+    chosen = [store.journal(run)] if run else journals(store.repository)
     checkups = [check(journal) for journal in chosen]
     if as_json:
         print_json(checkups)
@@ -41,12 +41,12 @@ def fsck(site: Site, run: str | None, as_json: bool) -> None:
 @click.option("--days", type=WHOLE, default=14, help="By default 14.")
 @json_option
 @with_site
-def gc(site: Site, run: str | None, days: int, as_json: bool) -> None:
+def gc(store: RunStore, run: str | None, days: int, as_json: bool) -> None:
     """Drop the traces of finished runs, and of measurements, last used over N days ago.
 
     Candidates, scores and lessons stay.
     """
-    dropped = drop_traces(site, run, days)
+    dropped = drop_traces(store, run, days)
     if as_json:
         return print_json({"dropped": dropped})
     if not dropped:

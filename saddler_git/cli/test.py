@@ -14,8 +14,8 @@ from saddler_git.cli.options import (
     with_site,
 )
 from saddler_git.cli.output import paid, print_json, say
-from saddler_git.commands.test import Conditions, sealed_test
-from saddler_git.engine.store import Site
+from saddler_git.commands.test import SealedTestOptions, sealed_test
+from saddler_git.engine.store import RunStore
 from saddler_git.model.errors import Unfinished
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted
@@ -51,7 +51,7 @@ def _variables(
 @json_option
 @with_site
 def test_command(
-    site: Site,
+    store: RunStore,
     candidate: str,
     run: str | None,
     env: dict[str, str],
@@ -66,8 +66,8 @@ def test_command(
     and pays nothing. Every other look at the split is counted, and weakens the claim.
     """
     with displayed() as display:
-        conditions = Conditions(budget, env, repetitions, jobs)
-        result = sealed_test(site, run, candidate, conditions, display)
+        conditions = SealedTestOptions(budget, env, repetitions, jobs)
+        result = sealed_test(store, run, candidate, conditions, display)
     if as_json:
         print_json(result)
     elif result.cases:

@@ -6,11 +6,11 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from saddler_git.config.project import load_project
-from saddler_git.engine.components import Workshop
-from saddler_git.engine.measurements import open_bench
+from saddler_git.engine.components import Components
+from saddler_git.engine.measurements import open_scheduler
 from saddler_git.engine.prices import quote, usual_usd
 from saddler_git.engine.progress import Progress
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.model.cases import Cases, Split
 from saddler_git.model.dice import Dice
 from saddler_git.model.errors import UsageError
@@ -43,28 +43,35 @@ class Evaluation(Report, frozen=True):
 
 
 def evaluate(
-    site: Site, revision: str, split: Split, budget: Budget, jobs: int | None, progress: Progress
+    store: RunStore,
+    revision: str,
+    split: Split,
+    budget: Budget,
+    jobs: int | None,
+    progress: Progress,
 ) -> Evaluation:
     """Under the working tree's settings and cases, and HEAD's judge."""
-    repository, commit = site.repository, site.commit(revision)
-    project = load_project(repository.root, site.config).overridden(run={"jobs": jobs})
+    repository, commit = store.repository, store.commit(revision)
+    project = load_project(repository.root, store.config).overridden(run={"jobs": jobs})
     tree, seed = repository.tree_of(commit), repository.tree_of(repository.resolve("HEAD"))
-    with Workshop(repository, project, seed) as shop:
-        for note in shop.cases.notes:
+    with Components(repository, project, seed) as components:
+        for note in components.cases.notes:
             progress.say(note)
-        if dirty := shop.uncommitted(commit):
+        if dirty := components.uncommitted(commit):
             log.warning(f"Uncommitted changes are not measured: {listed(dirty, 5)}.")
-        trials = _trials(shop, tree, split)
+        trials = _trials(components, tree, split)
         budget = replace(budget, rollouts=budget.rollouts or max(3 * len(trials), _LEAST_LIMIT))
-        with open_bench(site, shop, budget, progress) as bench:
-            unpaid = sum(bench.stored(trial) is None for trial in trials)
-            usd = usual_usd(bench.ledger.rollouts.values(), project.settings.run.price)
-            cases = counted(len(shop.cases.ids[split]), f"{split} case")
+        with open_scheduler(store, components, budget, progress) as scheduler:
+            unpaid = sum(scheduler.stored(trial) is None for trial in trials)
+            usd = usual_usd(scheduler.ledger.rollouts.values(), project.settings.run.price)
+            cases = counted(len(components.cases.ids[split]), f"{split} case")
             progress.say(f"{cases}: {quote(unpaid, usd, 'new rollout')}.")
-            bench.meter.require(unpaid)  # or a refused call would count as a look
+            scheduler.budget_guard.require(unpaid)  # or a refused call would count as a look
             if split == "test":
-                bench.ledger.write(Tested(tree=tree, cases=shop.digests["the test cases"]))
-            rollouts = bench.run(trials, "eval")
+                scheduler.ledger.write(
+                    Tested(tree=tree, cases=components.digests["the test cases"])
+                )
+            rollouts = scheduler.run(trials, "eval")
     times = project.settings.run.repetitions
     per_case = (rollouts[start : start + times] for start in range(0, len(rollouts), times))
     return Evaluation(
@@ -72,15 +79,15 @@ def evaluate(
         split,
         fmean(rollout.score or 0.0 for rollout in rollouts),
         sum(rollout.score is None for rollout in rollouts),
-        tuple(_case_score(each, shop.cases) for each in per_case),
-        bench.meter.spend,
+        tuple(_case_score(each, components.cases) for each in per_case),
+        scheduler.budget_guard.spend,
     )
 
 
-def _trials(shop: Workshop, tree: str, split: Split) -> list[Trial]:
-    if not (cases := shop.cases.ids[split]):
+def _trials(components: Components, tree: str, split: Split) -> list[Trial]:
+    if not (cases := components.cases.ids[split]):
         raise UsageError(f"There is no {split} case.", "Add cases, or pick another `--split`.")
-    settings = shop.project.settings
+    settings = components.project.settings
     dice = Dice(settings.search.random_seed, "eval")
     return [
         Trial(tree, case, dice.repeat(split, place, time))

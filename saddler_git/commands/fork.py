@@ -6,8 +6,8 @@ from uuid import uuid4
 from msgspec.structs import replace
 
 from saddler_git.engine.run import Run
-from saddler_git.engine.starting import Wish, choose_journal
-from saddler_git.engine.store import Site, fold
+from saddler_git.engine.starting import IterateOptions, choose_journal
+from saddler_git.engine.store import RunStore, fold
 from saddler_git.evodag.traces import TraceStore
 from saddler_git.model.errors import UsageError
 from saddler_git.model.events import Event, Round, Stopped, Tested
@@ -15,16 +15,16 @@ from saddler_git.model.history import History
 from saddler_git.model.steps import Session
 
 
-def fork(site: Site, source: str | None, iteration: int, name: str | None) -> History:
+def fork(store: RunStore, source: str | None, iteration: int, name: str | None) -> History:
     """It has all that the source found before it asked for a patch after `iteration`."""
-    old = site.journal(source)
+    old = store.journal(source)
     history = fold(events := old.read(), old.name)
     if iteration > history.spend.iterations:
         raise UsageError(
             f"{old.name} has not finished iteration {iteration}.",
             f"Pick one from 0 to {history.spend.iterations}.",
         )
-    new = choose_journal(site, Wish(name, new=True))
+    new = choose_journal(store, IterateOptions(name, new=True))
     dice = replace(history.started.dice, run=new.name)
     started = replace(history.started, id=uuid4().hex, created=time.time(), dice=dice)
     copied = [started, *_rounds_until(events[1:], iteration)]

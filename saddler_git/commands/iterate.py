@@ -7,13 +7,13 @@ from msgspec.structs import asdict, replace
 
 from saddler_git.config.project import load_project
 from saddler_git.engine import readiness, starting
-from saddler_git.engine.budget import Meter
-from saddler_git.engine.components import Workshop
+from saddler_git.engine.budget import BudgetGuard
+from saddler_git.engine.components import Components
 from saddler_git.engine.lab import RunLab
 from saddler_git.engine.progress import Progress
 from saddler_git.engine.run import Run, published
-from saddler_git.engine.starting import Wish
-from saddler_git.engine.store import Site, fold
+from saddler_git.engine.starting import IterateOptions
+from saddler_git.engine.store import RunStore, fold
 from saddler_git.evodag.journal import Journal
 from saddler_git.model.errors import OptimizerFailed, OutOfBudget, UsageError
 from saddler_git.model.events import Configured, Event, Stopped
@@ -25,41 +25,41 @@ from saddler_git.search.presets import search_for
 log = logging.getLogger("saddler_git")
 
 
-def iterate(site: Site, wish: Wish, progress: Progress) -> History:
+def iterate(store: RunStore, options: IterateOptions, progress: Progress) -> History:
     """Everything that can be refused for free is refused before anything is written."""
-    repository, journal = site.repository, starting.choose_journal(site, wish)
+    repository, journal = store.repository, starting.choose_journal(store, options)
     seen = journal.read()
     before = fold(seen, journal.name) if seen else None
-    commit = before.seed.commit if before else site.commit(wish.start or "HEAD")
-    flags = (before.latest.flags if before else {}) | wish.flags
-    project = starting.flagged(load_project(repository.root, site.config), flags)
+    commit = before.seed.commit if before else store.commit(options.start or "HEAD")
+    flags = (before.latest.flags if before else {}) | options.flags
+    project = starting.flagged(load_project(repository.root, store.config), flags)
     configured = starting.configuration(project, flags)
-    for reminder in starting.reminders(project, flags, wish):
+    for reminder in starting.reminders(project, flags, options):
         progress.say(reminder)
-    with Workshop(repository, project, repository.tree_of(commit)) as shop:
+    with Components(repository, project, repository.tree_of(commit)) as components:
         if before:
-            starting.refuse_changes(before.started, journal.name, shop)
-        elif wish.start is None:
-            starting.refuse_dirty(shop)
+            starting.refuse_changes(before.started, journal.name, components)
+        elif options.start is None:
+            starting.refuse_dirty(components)
         search = search_for(project.settings.search, project.settings.run.repetitions)
         if not (before and _finished(before, configured)):
-            readiness.check_harness(shop)
-            readiness.check_cases(shop)
-            readiness.check_optimizer(shop, configured.budget)
-            readiness.check_verify(shop)
+            readiness.check_harness(components)
+            readiness.check_cases(components)
+            readiness.check_optimizer(components, configured.budget)
+            readiness.check_verify(components)
         with journal.hold() as events:
             if not events:
-                events = _begin(site, journal, shop, commit)
+                events = _begin(store, journal, components, commit)
             elif not seen:
                 raise UsageError(f"{journal.name} was begun meanwhile.", "Repeat the command.")
             with published(Run(journal, events)) as run:
                 if not _finished(run.history, configured):
-                    _drive(search, run, shop, configured, progress)
+                    _drive(search, run, components, configured, progress)
                 return run.history
 
 
-def _begin(site: Site, journal: Journal, shop: Workshop, commit: str) -> list[Event]:
-    started = starting.first_event(site, journal.name, shop, commit)
+def _begin(store: RunStore, journal: Journal, components: Components, commit: str) -> list[Event]:
+    started = starting.first_event(store, journal.name, components, commit)
     journal.append(started)
     return [started]
 
@@ -71,22 +71,22 @@ def _finished(history: History, configured: Configured) -> bool:
 
 
 def _drive(
-    search: Search, run: Run, shop: Workshop, configured: Configured, progress: Progress
+    search: Search, run: Run, components: Components, configured: Configured, progress: Progress
 ) -> None:
     history = run.history
     if configured != history.latest or (history.stopped and history.stopped.reason == "optimizer"):
         run.ledger.write(configured)
-    meter = Meter(configured.budget, history.steps, history.minutes)
-    with closing(RunLab(run, shop, meter, progress)) as lab:
-        _announce(lab, search, shop, progress)
+    budget_guard = BudgetGuard(configured.budget, history.steps, history.minutes)
+    with closing(RunLab(run, components, budget_guard, progress)) as lab:
+        _announce(lab, search, components, progress)
         try:
             reason = _search(search, lab, run)
             if history.stalled and reason == "iterations":
                 reason = _stalled(history)
         except OptimizerFailed:
-            run.ledger.write(Stopped("optimizer", False, meter.minutes))
+            run.ledger.write(Stopped("optimizer", False, budget_guard.minutes))
             raise
-        run.ledger.write(Stopped(reason, True, meter.minutes))
+        run.ledger.write(Stopped(reason, True, budget_guard.minutes))
 
 
 def _stalled(history: History) -> str:
@@ -115,8 +115,8 @@ def _search(search: Search, lab: RunLab, run: Run) -> str:
             return reason
 
 
-def _announce(lab: RunLab, search: Search, shop: Workshop, progress: Progress) -> None:
-    history, budget = lab.history, lab.meter.budget
+def _announce(lab: RunLab, search: Search, components: Components, progress: Progress) -> None:
+    history, budget = lab.history, lab.budget_guard.budget
     sizes = ", ".join(f"{size:,} {split}" for split, size in history.started.sizes.items())
     verb = "Resuming" if history.total.rollouts else "Starting"
     limits = (
@@ -130,11 +130,11 @@ def _announce(lab: RunLab, search: Search, shop: Workshop, progress: Progress) -
         f"{verb} {history.name} from {history.seed.commit[:7]}, preset {history.started.preset}."
     )
     progress.say(f"Cases: {sizes}. Limits: {', '.join(limits)}.")
-    for note in shop.cases.notes:
+    for note in components.cases.notes:
         progress.say(note)
     if history.total.rollouts:
         return
-    least, price = search.least(lab), shop.project.settings.run.price
+    least, price = search.least(lab), components.project.settings.run.price
     few_rollouts = budget.rollouts is not None and budget.rollouts < least
     if few_rollouts or (budget.usd and isinstance(price, float) and budget.usd < least * price):
         log.warning(

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from saddler_git.config.project import load_project
 from saddler_git.engine import starting
-from saddler_git.engine.budget import Meter
-from saddler_git.engine.components import Workshop
+from saddler_git.engine.budget import BudgetGuard
+from saddler_git.engine.components import Components
 from saddler_git.engine.lab import RunLab
 from saddler_git.engine.prices import quote, usual_usd
 from saddler_git.engine.progress import Progress
 from saddler_git.engine.run import held
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.merging import merge_trees
 from saddler_git.model.candidates import Candidate, Verdict
 from saddler_git.model.comparison import Comparison, compare
@@ -33,15 +33,15 @@ _MOST_SAMPLED = 100
 
 @dataclass(frozen=True)
 class Steering:
-    site: Site
+    store: RunStore
     lab: RunLab
-    shop: Workshop
+    components: Components
     progress: Progress
 
     def merge(self, first: str, second: str) -> Candidate:
         """`second` may be a commit of the user's own."""
-        history, repository = self.lab.history, self.site.repository
-        ours, commit = self.site.candidate(history, first), self.site.commit(second, history)
+        history, repository = self.lab.history, self.store.repository
+        ours, commit = self.store.candidate(history, first), self.store.commit(second, history)
         theirs = next((c for c in history.candidates if c.commit == commit), None)
         if (base := repository.git.maybe("merge-base", ours.commit, commit)) is None:
             raise UsageError(
@@ -62,7 +62,7 @@ class Steering:
     def revert(self, name: str) -> Candidate:
         """From `best` if that holds the patch, else from the working parent."""
         history = self.lab.history
-        patch = self.site.candidate(history, name)
+        patch = self.store.candidate(history, name)
         holders = (c for c in (history.best, history.head) if patch in history.patches(c))
         if (parent := next(holders, None)) is None:
             raise UsageError(
@@ -100,7 +100,7 @@ class Steering:
         return child
 
     def _combine(self, base: str, ours: str, draft: Candidate) -> str:
-        repository = self.site.repository
+        repository = self.store.repository
         tree, conflicts = merge_trees(repository, base, ours, draft.tree)
         if conflicts:
             resolved = self._has_optimizer() and self.lab.resolve(tree, conflicts, draft.title)
@@ -115,15 +115,17 @@ class Steering:
         if tree == ours:
             raise UsageError(f"The {draft.operation} changes nothing.", "See `git saddler log`.")
         # What else the user's own commit brings, such as a CI job, is not the harness's doing.
-        scope, changes = self.shop.project.scope, repository.changes(ours, tree)
+        scope, changes = self.components.project.scope, repository.changes(ours, tree)
         changes = [c for c in changes if scope.component(c.path) or scope.decides_scores(c.path)]
-        if problem := "\n".join(self.shop.limits.check(changes)) or self.shop.runner.verify(tree):
+        if problem := "\n".join(
+            self.components.limits.check(changes)
+        ) or self.components.runner.verify(tree):
             raise Refused(f"The {draft.operation} fails its checks, so it was not run.", problem)
         return tree
 
     def _has_optimizer(self) -> bool:
         try:
-            self.shop.optimizer(None).check()
+            self.components.optimizer(None).check()
         except UsageError:
             return False
         return True
@@ -142,7 +144,7 @@ class Steering:
             for case, repeat in zip(cases, repeats, strict=True)
             for tree in (parent.tree, child.tree)
         ]
-        usd = usual_usd(history.rollouts, self.shop.project.settings.run.price)
+        usd = usual_usd(history.rollouts, self.components.project.settings.run.price)
         self.progress.say(f"{one_line(child.title)}: {quote(len(trials), usd)} to measure it.")
         rollouts = lab.run(trials, child.operation)
         dev = [rollout for rollout in rollouts[1::2] if rollout.split == "dev"]
@@ -172,18 +174,20 @@ def _rule(pairs: Comparison) -> tuple[Verdict, bool, str]:
 
 @contextmanager
 def steering(
-    site: Site, name: str | None, budget: Budget, progress: Progress
+    store: RunStore, name: str | None, budget: Budget, progress: Progress
 ) -> Iterator[Steering]:
     """Measures under the run's settings, but with limits of its own."""
-    with held(site.journal(name)) as run:
-        history, repository = run.history, site.repository
+    with held(store.journal(name)) as run:
+        history, repository = run.history, store.repository
         if run.has_unmeasured_patch:
             raise UsageError(
                 f"{run.name} was stopped with a paid patch still to be measured.",
                 "Let `git saddler iterate` finish that first, under a higher limit if need be.",
             )
-        project = starting.flagged(load_project(repository.root, site.config), history.latest.flags)
-        with Workshop(repository, project, history.seed.tree) as shop:
-            starting.refuse_changes(history.started, run.name, shop)
-            with closing(RunLab(run, shop, Meter(budget), progress)) as lab:
-                yield Steering(site, lab, shop, progress)
+        project = starting.flagged(
+            load_project(repository.root, store.config), history.latest.flags
+        )
+        with Components(repository, project, history.seed.tree) as components:
+            starting.refuse_changes(history.started, run.name, components)
+            with closing(RunLab(run, components, BudgetGuard(budget), progress)) as lab:
+                yield Steering(store, lab, components, progress)

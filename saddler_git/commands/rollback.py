@@ -3,7 +3,7 @@
 import logging
 
 from saddler_git.engine.run import held
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.git import GitError
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.errors import UsageError
@@ -14,15 +14,15 @@ from saddler_git.model.text import listed
 log = logging.getLogger("saddler_git")
 
 
-def rollback(site: Site, run_name: str | None, name: str | None) -> tuple[History, Candidate]:
+def rollback(store: RunStore, run_name: str | None, name: str | None) -> tuple[History, Candidate]:
     """Returns the run, and what was `best` before."""
-    git = site.repository.git
-    with held(site.journal(run_name)) as run:
+    git = store.repository.git
+    with held(store.journal(run_name)) as run:
         history, was = run.history, run.history.best
         if name is None and not was.parents:
             raise UsageError(f"Best is the seed of {run.name}.", "There is nothing to roll back.")
-        target = site.candidate(history, name or str(was.parents[0]))
-        if dirty := site.repository.dirty(untracked=False):
+        target = store.candidate(history, name or str(was.parents[0]))
+        if dirty := store.repository.dirty(untracked=False):
             raise UsageError(
                 f"A rollback would touch your checkout, which has changes in {listed(dirty)}.",
                 "Commit or stash them first.",
@@ -31,7 +31,7 @@ def rollback(site: Site, run_name: str | None, name: str | None) -> tuple[Histor
             git.as_user("checkout", "--quiet", "--no-overwrite-ignore", "--detach", target.commit)
         except GitError as error:
             on_a_branch = git.maybe("symbolic-ref", "HEAD")
-            if on_a_branch or site.repository.resolve("HEAD") != target.commit:
+            if on_a_branch or store.repository.resolve("HEAD") != target.commit:
                 raise UsageError(error.cause, "Nothing was changed.") from error
             log.warning(f"The checkout is done, but its hook failed. {error.cause}")
         if run.has_unmeasured_patch:

@@ -9,13 +9,13 @@ import msgspec
 from msgspec.structs import replace
 
 from saddler_git.config.project import load_project
-from saddler_git.engine.components import Workshop
-from saddler_git.engine.measurements import match, measurements, open_bench
+from saddler_git.engine.components import Components
+from saddler_git.engine.measurements import match, measurements, open_scheduler
 from saddler_git.engine.prices import quote, usual_usd
 from saddler_git.engine.progress import Progress
-from saddler_git.engine.rollouts import Bench
+from saddler_git.engine.rollouts import RolloutScheduler
 from saddler_git.engine.run import held
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.catalogue import runs_of
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.cases import Cases
@@ -35,7 +35,7 @@ _SPLIT = "the test cases"
 
 
 @dataclass(frozen=True)
-class Conditions:
+class SealedTestOptions:
     """What was typed after `test`."""
 
     budget: Budget = field(default_factory=Budget)
@@ -45,46 +45,58 @@ class Conditions:
 
 
 def sealed_test(
-    site: Site, run: str | None, name: str, conditions: Conditions, progress: Progress
+    store: RunStore, run: str | None, name: str, conditions: SealedTestOptions, progress: Progress
 ) -> SealedResult:
-    history = site.history(run)
-    candidate = site.candidate(history, name)
-    project = load_project(site.repository.root, site.config)
+    history = store.history(run)
+    candidate = store.candidate(history, name)
+    project = load_project(store.repository.root, store.config)
     flags: dict[str, object] = {
         "env": project.settings.run.env | dict(conditions.env),
         "repetitions": conditions.repetitions,
         "jobs": conditions.jobs,
     }
     project = project.overridden(run=flags)
-    with Workshop(site.repository, project, history.seed.tree) as shop:
-        return _Sitting(site, history, candidate, shop, progress).result(conditions.budget)
+    with Components(store.repository, project, history.seed.tree) as components:
+        return _Sitting(store, history, candidate, components, progress).result(conditions.budget)
 
 
 class _Sitting:
     def __init__(
-        self, site: Site, history: History, candidate: Candidate, shop: Workshop, progress: Progress
+        self,
+        store: RunStore,
+        history: History,
+        candidate: Candidate,
+        components: Components,
+        progress: Progress,
     ) -> None:
-        self._site, self._history, self._shop, self._progress = site, history, shop, progress
-        self._cases = shop.cases.ids["test"]
-        self._repetitions = shop.project.settings.run.repetitions
+        self._store, self._history, self._components, self._progress = (
+            store,
+            history,
+            components,
+            progress,
+        )
+        self._cases = components.cases.ids["test"]
+        self._repetitions = components.project.settings.run.repetitions
         measuring = {
-            key: value for key, value in shop.digests.items() if not key.endswith(" cases")
+            key: value for key, value in components.digests.items() if not key.endswith(" cases")
         }
-        groups = [case.group for case in shop.cases.of("test")]
-        settings = digest(shop.seed, measuring, groups, self._repetitions)
-        self._look = Tested(tree=candidate.tree, cases=shop.digests[_SPLIT], settings=settings)
+        groups = [case.group for case in components.cases.of("test")]
+        settings = digest(components.seed, measuring, groups, self._repetitions)
+        self._look = Tested(
+            tree=candidate.tree, cases=components.digests[_SPLIT], settings=settings
+        )
         began = history.started.digests
         self._blank = SealedResult(
             run=history.name,
             candidate=candidate.number,
             seed=history.seed.commit,
             best=candidate.commit,
-            changed=tuple(key for key, now in shop.digests.items() if began.get(key) != now),
+            changed=tuple(key for key, now in components.digests.items() if began.get(key) != now),
         )
 
     def result(self, budget: Budget) -> SealedResult:
         self._refuse_a_split_that_cannot_answer()
-        if self._look.tree == self._shop.seed:
+        if self._look.tree == self._components.seed:
             return self._blank
         looks = self._looks()
         for look in looks:
@@ -94,14 +106,17 @@ class _Sitting:
         # Three paired passes, of which those not planned are for retries.
         rollouts = budget.rollouts or 2 * len(self._cases) * max(3, self._repetitions + 1)
         budget = replace(budget, rollouts=rollouts)
-        with open_bench(self._site, self._shop, budget, self._progress) as bench:
-            pairs = self._measure(bench, count)
+        with open_scheduler(self._store, self._components, budget, self._progress) as scheduler:
+            pairs = self._measure(scheduler, count)
             result = replace(
-                self._blank, repetitions=self._repetitions, looks=count, spend=bench.meter.spend
+                self._blank,
+                repetitions=self._repetitions,
+                looks=count,
+                spend=scheduler.budget_guard.spend,
             )
-            result = _judged(result, pairs, self._shop.cases)
+            result = _judged(result, pairs, self._components.cases)
             if not result.inconclusive:
-                bench.ledger.write(self._tested(result))
+                scheduler.ledger.write(self._tested(result))
                 self._keep_in_run(result)
         return result
 
@@ -133,37 +148,37 @@ class _Sitting:
 
     def _looks(self) -> list[Tested]:
         """By any run or `eval`, at this split or at one that shared a case with it."""
-        runs = runs_of(self._site.repository, self._site.config)
-        events = measurements(self._site).read()
+        runs = runs_of(self._store.repository, self._store.config)
+        events = measurements(self._store).read()
         cases = set(self._cases)
         trees = {e.tree for e in events if isinstance(e, Rollout) and e.case in cases}
-        events += [look for run in runs for look in self._site.history(run).tests]
+        events += [look for run in runs for look in self._store.history(run).tests]
         looks = [event for event in events if isinstance(event, Tested)]
         return [look for look in looks if look.cases == self._look.cases or look.tree in trees]
 
-    def _measure(self, bench: Bench, looks: int) -> Comparison:
+    def _measure(self, scheduler: RolloutScheduler, looks: int) -> Comparison:
         dice = Dice(self._history.started.dice.random_seed, "test")
-        trees = self._shop.seed, self._look.tree
-        ours = match(bench.ledger, *trees)
+        trees = self._components.seed, self._look.tree
+        ours = match(scheduler.ledger, *trees)
         trials = [
             Trial(tree, case, dice.repeat(place, time, *ours))
             for time in range(self._repetitions)
             for place, case in enumerate(self._cases)
             for tree in trees
         ]
-        unpaid = sum(bench.stored(trial) is None for trial in trials)
-        usd = usual_usd(self._history.rollouts, self._shop.project.settings.run.price)
+        unpaid = sum(scheduler.stored(trial) is None for trial in trials)
+        usd = usual_usd(self._history.rollouts, self._components.project.settings.run.price)
         self._progress.say(
             f"The seed against candidate {self._blank.candidate} on "
             f"{counted(len(self._cases), 'test case')}: {quote(unpaid, usd, 'new rollout')}."
         )
         if looks > 1:
             self._progress.say(f"This is look {looks} at the test split.")
-        bench.meter.require(unpaid)
-        if unpaid * (usd or 0) > (bench.meter.budget.usd or float("inf")) + 0.005:
+        scheduler.budget_guard.require(unpaid)
+        if unpaid * (usd or 0) > (scheduler.budget_guard.budget.usd or float("inf")) + 0.005:
             raise OutOfBudget("usd")
-        bench.ledger.write(self._look)
-        rollouts = bench.run(trials, "test")
+        scheduler.ledger.write(self._look)
+        rollouts = scheduler.run(trials, "test")
         return compare(rollouts[::2], rollouts[1::2], self._history.started.pass_score)
 
     def _tested(self, result: SealedResult) -> Tested:
@@ -171,7 +186,7 @@ class _Sitting:
 
     def _keep_in_run(self, result: SealedResult) -> None:
         """For `pr`, `report` and `push` to find, unless `iterate` is holding the run."""
-        with suppress(UsageError), held(self._site.journal(self._history.name)) as run:
+        with suppress(UsageError), held(self._store.journal(self._history.name)) as run:
             run.ledger.write(self._tested(result))
 
 

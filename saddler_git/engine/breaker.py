@@ -8,7 +8,7 @@ import re
 import textwrap
 from collections.abc import Callable, Sequence
 
-from saddler_git.engine.components import Workshop
+from saddler_git.engine.components import Components
 from saddler_git.engine.ledger import Ledger
 from saddler_git.model.errors import OutOfBudget, Unfinished, UsageError
 from saddler_git.model.events import Discarded
@@ -21,11 +21,13 @@ _STREAK = {"crashed": 8, "invalid": 3, "outage": 5}
 _TAIL = 3
 
 
-class Health:
+class Breaker:
     """Watches fresh rollouts, in the order they were asked for, for a streak with no score."""
 
-    def __init__(self, shop: Workshop, ledger: Ledger, control: Callable[[Trial], Rollout]) -> None:
-        self._shop, self._ledger, self._control = shop, ledger, control
+    def __init__(
+        self, components: Components, ledger: Ledger, control: Callable[[Trial], Rollout]
+    ) -> None:
+        self._components, self._ledger, self._control = components, ledger, control
         self._streak: list[tuple[Rollout, str]] = []
         self._harmless: set[str] = set()
         """Failures that were followed by a score, and so are the harness's own."""
@@ -56,7 +58,7 @@ class Health:
             return
         suspect = [*(rollout for rollout, _ in self._streak), *later]
         trees = {rollout.tree for rollout in suspect}
-        known = self.known_good({self._shop.seed, *trees})
+        known = self.known_good({self._components.seed, *trees})
         if not (known or len(trees) > 1 or len({_gist(text) for _, text in self._streak}) == 1):
             return
         if known or all(rollout.case != last.case for rollout in suspect):
@@ -83,7 +85,9 @@ class Health:
 
     def known_good(self, trees: set[str]) -> Rollout | None:
         scored = (r for r in reversed(self._ledger.rollouts.values()) if r.status == "scored")
-        return next((r for r in scored if r.tree in trees and r.case in self._shop.cases), None)
+        return next(
+            (r for r in scored if r.tree in trees and r.case in self._components.cases), None
+        )
 
     def another(self, rollout: Rollout | Trial) -> Trial:
         """The same tree and case, with a repeat of its own."""

@@ -49,7 +49,7 @@ class _Gauge:
         return not first_is_running and self.dearest[kind] <= self.left(in_flight) + _ROUNDING
 
 
-class Meter:
+class BudgetGuard:
     def __init__(
         self, budget: Budget, paid: Iterable[Rollout | Session] = (), minutes: float = 0.0
     ) -> None:

@@ -11,7 +11,7 @@ from saddler_git.model.value import digest
 from saddler_git.optimizer.grading import grader_identity
 
 
-class Keys:
+class CacheKeys:
     """`seed` is the tree whose files a judge runs in."""
 
     def __init__(self, adapted: Adapted, seed: str) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from saddler_git.adapters.adapt import adapt
 from saddler_git.config.project import Project
 from saddler_git.config.settings import CustomJudge
-from saddler_git.engine.cache_keys import Keys
+from saddler_git.engine.cache_keys import CacheKeys
 from saddler_git.evodag.repository import SUBMODULE, Repository
 from saddler_git.evodag.traces import TraceStore
 from saddler_git.limits import Limits
@@ -18,7 +18,7 @@ from saddler_git.rollouts.local import LocalRunner
 from saddler_git.rollouts.ray.runner import RayRunner
 
 
-class Workshop(ExitStack):
+class Components(ExitStack):
     """`seed` is the tree whose files a judge runs in. Leaving it ends all that it started."""
 
     def __init__(self, repository: Repository, project: Project, seed: str) -> None:
@@ -26,7 +26,7 @@ class Workshop(ExitStack):
         self.repository, self.seed = repository, seed
         adapted = adapt(project)
         self.project, self.cases = adapted.project, adapted.cases
-        self._guidance, self._keys = adapted.guidance, Keys(adapted, seed)
+        self._guidance, self._keys = adapted.guidance, CacheKeys(adapted, seed)
         self.key, self.judge = self._keys.rollout, self._keys.judge
 
     @property

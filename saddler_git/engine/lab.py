@@ -8,13 +8,13 @@ from typing import cast
 import msgspec
 from msgspec.structs import replace
 
-from saddler_git.engine.budget import Meter
-from saddler_git.engine.components import Workshop
+from saddler_git.engine.budget import BudgetGuard
+from saddler_git.engine.components import Components
 from saddler_git.engine.patches import Patcher
 from saddler_git.engine.progress import Progress
-from saddler_git.engine.rollouts import Bench
+from saddler_git.engine.rollouts import RolloutScheduler
 from saddler_git.engine.run import Run
-from saddler_git.engine.sessions import Desk, Request
+from saddler_git.engine.sessions import Request, SessionScheduler
 from saddler_git.evodag.merging import merge_trees
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.errors import OutOfBudget
@@ -26,49 +26,53 @@ from saddler_git.model.tasks import AnyTask, Diagnose, Reply, Resolve, Task
 
 
 class RunLab:
-    def __init__(self, run: Run, shop: Workshop, meter: Meter, progress: Progress) -> None:
+    def __init__(
+        self, run: Run, components: Components, budget_guard: BudgetGuard, progress: Progress
+    ) -> None:
         history = self.history = run.history
         self.dice = history.started.dice
-        self.train: Sequence[str] = shop.cases.ids["train"]
-        self.dev: Sequence[str] = shop.cases.ids["dev"]
-        self.patch_types: Sequence[PatchType] = patch_types(shop)
+        self.train: Sequence[str] = components.cases.ids["train"]
+        self.dev: Sequence[str] = components.cases.ids["dev"]
+        self.patch_types: Sequence[PatchType] = patch_types(components)
         self.categories: Mapping[str, str] = {
             case.id: str(case.extra["category"])
-            for case in shop.cases.of("train")
+            for case in components.cases.of("train")
             if "category" in case.extra
         }
-        self.meter = meter
-        self._run, self._shop, self._progress = run, shop, progress
-        self._bench = Bench(shop, run.ledger, self.meter, progress)
-        self._desk = Desk(self._bench, shop.optimizer(run.ledger.traces), run)
+        self.budget_guard = budget_guard
+        self._run, self._components, self._progress = run, components, progress
+        self._scheduler = RolloutScheduler(components, run.ledger, self.budget_guard, progress)
+        self._desk = SessionScheduler(self._scheduler, components.optimizer(run.ledger.traces), run)
         # Sessions run off the main thread, so that Ctrl-C can end them and still record their cost.
-        self._pool = ThreadPoolExecutor(shop.project.settings.search.parallel)
+        self._pool = ThreadPoolExecutor(components.project.settings.search.parallel)
         self._open_round()
         run.ledger.listeners.append(progress.saw)
-        progress.follow(meter, history.best.number)
+        progress.follow(budget_guard, history.best.number)
 
     def close(self) -> None:
         self._desk.close()
-        self._bench.close()
+        self._scheduler.close()
         self._pool.shutdown(cancel_futures=True)
 
     def end_round(self) -> None:
-        self._run.end_round(self.meter.minutes)
+        self._run.end_round(self.budget_guard.minutes)
         self._open_round()
 
     def _open_round(self) -> None:
-        self._fresh, self._bench.positions = count(), count()
-        self._patcher = Patcher(self._desk, self._bench, self.history, self._pool, self._progress)
+        self._fresh, self._scheduler.positions = count(), count()
+        self._patcher = Patcher(
+            self._desk, self._scheduler, self.history, self._pool, self._progress
+        )
 
     def fresh(self) -> int:
         return self.dice.repeat("round", self.history.round, next(self._fresh))
 
     def run(self, trials: Sequence[Trial], stage: str) -> list[Rollout]:
-        return self._bench.run(trials, stage)
+        return self._scheduler.run(trials, stage)
 
     def patch(self, tasks: Sequence[Diagnose]) -> list[Patch | None]:
-        if not self.meter.spend.iterations:
-            self._bench.prove(self.history.seed.tree)
+        if not self.budget_guard.spend.iterations:
+            self._scheduler.prove(self.history.seed.tree)
         return self._patcher.patch(tasks)
 
     def ask(self, tasks: Sequence[Task[Reply]]) -> list[Reply | None]:
@@ -81,7 +85,7 @@ class RunLab:
     def combine(
         self, base: str, ours: str, theirs: str, files: Sequence[str] = (), purpose: str = ""
     ) -> str | None:
-        tree, conflicts = merge_trees(self._shop.repository, base, ours, theirs, files)
+        tree, conflicts = merge_trees(self._components.repository, base, ours, theirs, files)
         if conflicts:
             resolved = self.resolve(tree, conflicts, purpose) if purpose else None
             if resolved is None:
@@ -92,7 +96,7 @@ class RunLab:
 
     def resolve(self, tree: str, conflicts: tuple[str, ...], purpose: str) -> str | None:
         """Have the optimizer settle a merge's conflicts. It may touch harness files only."""
-        repository, scope = self._shop.repository, self._shop.project.scope
+        repository, scope = self._components.repository, self._components.project.scope
         if not all(map(scope.component, conflicts)):
             return None
         [session] = self._hold([Resolve(tree, conflicts, purpose)])
@@ -107,7 +111,7 @@ class RunLab:
     def commit(self, candidate: Candidate) -> Candidate:
         if not candidate.files:
             parent = self._run.candidate(candidate.parents[0])
-            changed = self._shop.repository.changed(parent.tree, candidate.tree)
+            changed = self._components.repository.changed(parent.tree, candidate.tree)
             candidate = replace(candidate, files=tuple(changed))
         return self._run.commit(candidate)
 
@@ -129,8 +133,12 @@ class RunLab:
         return session if session.status == "answered" else None
 
 
-def patch_types(shop: Workshop) -> list[PatchType]:
+def patch_types(components: Components) -> list[PatchType]:
     """Those whose part of the harness has a file in the seed."""
-    scope = shop.project.scope
-    present = {part for path in shop.repository.paths(shop.seed) for part in scope.components(path)}
+    scope = components.project.scope
+    present = {
+        part
+        for path in components.repository.paths(components.seed)
+        for part in scope.components(path)
+    }
     return [kind for kind, (_, component) in PATCH_TYPES.items() if component in present]

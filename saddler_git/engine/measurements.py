@@ -3,32 +3,34 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from saddler_git.engine.budget import Meter
-from saddler_git.engine.components import Workshop
+from saddler_git.engine.budget import BudgetGuard
+from saddler_git.engine.components import Components
 from saddler_git.engine.ledger import Ledger
 from saddler_git.engine.progress import Progress
-from saddler_git.engine.rollouts import Bench
-from saddler_git.engine.store import Site
+from saddler_git.engine.rollouts import RolloutScheduler
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.journal import Journal
 from saddler_git.model.money import Budget
 from saddler_git.model.value import digest
 
 
-def measurements(site: Site) -> Journal:
-    return Journal(site.repository, f"_measured-{digest(site.config)[:8]}")
+def measurements(store: RunStore) -> Journal:
+    return Journal(store.repository, f"_measured-{digest(store.config)[:8]}")
 
 
 @contextmanager
-def open_bench(site: Site, shop: Workshop, budget: Budget, progress: Progress) -> Iterator[Bench]:
+def open_scheduler(
+    store: RunStore, components: Components, budget: Budget, progress: Progress
+) -> Iterator[RolloutScheduler]:
     """A bench with a budget of its own, that finds the rollouts of earlier calls paid."""
-    journal, meter = measurements(site), Meter(budget)
-    _ = shop.runner  # a broken setting is refused before anything is written
+    journal, budget_guard = measurements(store), BudgetGuard(budget)
+    _ = components.runner  # a broken setting is refused before anything is written
     with journal.hold() as events:
         ledger = Ledger(journal, events)
         ledger.listeners.append(progress.saw)
-        progress.follow(meter)
-        with closing(Bench(shop, ledger, meter, progress)) as bench:
-            yield bench
+        progress.follow(budget_guard)
+        with closing(RolloutScheduler(components, ledger, budget_guard, progress)) as scheduler:
+            yield scheduler
 
 
 def match(ledger: Ledger, *trees: str) -> list[int]:

@@ -3,25 +3,25 @@
 from collections.abc import Sequence
 from functools import cache
 
-from saddler_git.engine.components import Workshop
+from saddler_git.engine.components import Components
 from saddler_git.model.patches import PATCH_TYPES, PatchType
 from saddler_git.model.text import listed
 
 
-class Inspector:
+class PatchChecks:
     """Each check returns what is wrong, in words for the optimizer, or None."""
 
-    def __init__(self, shop: Workshop) -> None:
-        self._shop, self._scope = shop, shop.project.scope
+    def __init__(self, components: Components) -> None:
+        self._components, self._scope = components, components.project.scope
         self.verify = cache(self._verify)
 
     def check(self, parent: str, tree: str) -> str | None:
-        changes = self._shop.repository.changes(parent, tree)
+        changes = self._components.repository.changes(parent, tree)
         if not changes:
             return "The patch is empty: no file of the harness changed."
         if outside := [c.path for c in changes if self._scope.component(c.path) is None]:
             return f"Only harness files may change, and these are not: {listed(outside)}"
-        return "\n".join(self._shop.limits.check(changes)) or self.verify(tree)
+        return "\n".join(self._components.limits.check(changes)) or self.verify(tree)
 
     def patch_type(
         self, claimed: PatchType, allowed: Sequence[PatchType], files: Sequence[str]
@@ -35,5 +35,5 @@ class Inspector:
         return fitting[0] if fitting and mislabelled else None
 
     def _verify(self, tree: str) -> str | None:
-        output = self._shop.runner.verify(tree)
+        output = self._components.runner.verify(tree)
         return None if output is None else f"`verify` failed:\n{output}"

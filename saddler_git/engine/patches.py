@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import count
 
 from saddler_git.engine.progress import Progress
-from saddler_git.engine.rollouts import Bench
-from saddler_git.engine.sessions import Desk, Request
+from saddler_git.engine.rollouts import RolloutScheduler
+from saddler_git.engine.sessions import Request, SessionScheduler
 from saddler_git.model.errors import OutOfBudget
 from saddler_git.model.events import Discarded
 from saddler_git.model.history import History
@@ -21,13 +21,13 @@ class Patcher:
 
     def __init__(
         self,
-        desk: Desk,
-        bench: Bench,
+        desk: SessionScheduler,
+        scheduler: RolloutScheduler,
         history: History,
         pool: ThreadPoolExecutor,
         progress: Progress,
     ) -> None:
-        self._desk, self._bench, self._history = desk, bench, history
+        self._desk, self._scheduler, self._history = desk, scheduler, history
         self._pool, self._progress = pool, progress
         self._written: set[str] = set()
 
@@ -45,7 +45,9 @@ class Patcher:
     ) -> tuple[dict[int, Session], OutOfBudget | None]:
         """The sessions that the budget allowed, and the limit that stopped the others."""
         unpaid = [i for i, request in requests.items() if not self._desk.stored(request)]
-        allowed = [] if self._history.stalled else unpaid[: self._bench.meter.iterations_left]
+        allowed = (
+            [] if self._history.stalled else unpaid[: self._scheduler.budget_guard.iterations_left]
+        )
         spent = OutOfBudget("iterations") if allowed != unpaid else None
         taken = {step.iteration for step in self._history.open if isinstance(step, Session)}
         numbers = (n for n in count(self._history.spend.iterations + 1) if n not in taken)
@@ -64,18 +66,20 @@ class Patcher:
         """A fetched run has no traces, and a rollout costs far less than a blind patch."""
         task, history = request.task, self._history
         assert isinstance(task, Diagnose)
-        kept = [rollout for rollout in task.evidence if rollout.key in self._bench.ledger.traces]
+        kept = [
+            rollout for rollout in task.evidence if rollout.key in self._scheduler.ledger.traces
+        ]
         trials = [
             Trial(task.parent.tree, r.case, history.started.dice.repeat(history.round, r.repeat))
             for r in task.evidence
             if r not in kept
         ]
-        again = [r for r in self._bench.run(trials, "retrace") if r.score is not None]
+        again = [r for r in self._scheduler.run(trials, "retrace") if r.score is not None]
         return replace(request, task=replace(task, evidence=(*again, *kept)))
 
     def _inspect(self, request: Request) -> Session:
         """This follows the session's record, so that a kill during `verify` loses nothing."""
-        ledger, task = self._bench.ledger, request.task
+        ledger, task = self._scheduler.ledger, request.task
         assert isinstance(task, Diagnose)
         if patch := ledger.sessions[request.key].patch:
             if problem := self._problem(task, patch):

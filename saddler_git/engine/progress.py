@@ -1,6 +1,6 @@
 """What a command is doing now, for a display to show."""
 
-from saddler_git.engine.budget import Meter
+from saddler_git.engine.budget import BudgetGuard
 from saddler_git.model.events import Event
 
 
@@ -10,7 +10,7 @@ class Progress:
     def say(self, text: str) -> None:
         """A line that the user should read."""
 
-    def follow(self, meter: Meter, best: int | None = None) -> None:
+    def follow(self, budget_guard: BudgetGuard, best: int | None = None) -> None:
         """Paid work begins, under this meter."""
 
     def begin(self, activity: str, steps: int) -> None:

@@ -1,28 +1,30 @@
 """What must hold before a run pays for anything. Each check raises `UsageError`, and is free."""
 
-from saddler_git.engine.components import Workshop
+from saddler_git.engine.components import Components
 from saddler_git.engine.lab import patch_types
 from saddler_git.model.errors import UsageError
 from saddler_git.model.money import Budget
 
 
-def check_cases(shop: Workshop) -> None:
-    if not shop.cases.ids["train"]:
+def check_cases(components: Components) -> None:
+    if not components.cases.ids["train"]:
         raise UsageError(
-            "There is no train case.", f"Add cases, or name `cases.train` in {shop.project.config}."
+            "There is no train case.",
+            f"Add cases, or name `cases.train` in {components.project.config}.",
         )
 
 
-def check_harness(shop: Workshop) -> None:
-    if not patch_types(shop):
+def check_harness(components: Components) -> None:
+    if not patch_types(components):
+        config = components.project.config
         raise UsageError(
             "No committed file matches `harness`, so there is nothing to improve.",
-            f"Commit the files, or check the globs, which are relative to {shop.project.config}.",
+            f"Commit the files, or check the globs, which are relative to {config}.",
         )
 
 
-def check_optimizer(shop: Workshop, budget: Budget) -> None:
-    optimizer = shop.optimizer(None)
+def check_optimizer(components: Components, budget: Budget) -> None:
+    optimizer = components.optimizer(None)
     optimizer.check()
     if budget.usd is not None and not optimizer.reports_usd:
         raise UsageError(
@@ -31,9 +33,9 @@ def check_optimizer(shop: Workshop, budget: Budget) -> None:
         )
 
 
-def check_verify(shop: Workshop) -> None:
-    if output := shop.runner.verify(shop.seed):
+def check_verify(components: Components) -> None:
+    if output := components.runner.verify(components.seed):
         raise UsageError(
             f"The seed fails `verify`, so every patch would too:\n\n{output}",
-            f"Mend it and commit, or change `verify` in {shop.project.config}.",
+            f"Mend it and commit, or change `verify` in {components.project.config}.",
         )

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from saddler_git.engine.breaker import Health
-from saddler_git.engine.budget import Meter
-from saddler_git.engine.components import Workshop
+from saddler_git.engine.breaker import Breaker
+from saddler_git.engine.budget import BudgetGuard
+from saddler_git.engine.components import Components
 from saddler_git.engine.ledger import Ledger
 from saddler_git.engine.progress import Progress
 from saddler_git.model.steps import Outcome, Rollout, Session, Trial
@@ -23,13 +23,20 @@ _Done = tuple[Rollout, str]
 """With the feedback that the journal does not keep of dev and test."""
 
 
-class Bench:
-    def __init__(self, shop: Workshop, ledger: Ledger, meter: Meter, progress: Progress) -> None:
-        self.shop, self.ledger, self.meter, self._progress = shop, ledger, meter, progress
-        self._settings = shop.project.settings.run
-        self._runner = shop.runner
+class RolloutScheduler:
+    def __init__(
+        self, components: Components, ledger: Ledger, budget_guard: BudgetGuard, progress: Progress
+    ) -> None:
+        self.components, self.ledger, self.budget_guard, self._progress = (
+            components,
+            ledger,
+            budget_guard,
+            progress,
+        )
+        self._settings = components.project.settings.run
+        self._runner = components.runner
         self._pool = ThreadPoolExecutor(self._settings.jobs)
-        self._health, self._closing = Health(shop, ledger, self._control), threading.Event()
+        self._breaker, self._closing = Breaker(components, ledger, self._control), threading.Event()
         self._warned: set[str] = set()
         self.positions = count()
 
@@ -40,7 +47,7 @@ class Bench:
 
     def stored(self, trial: Trial) -> Rollout | None:
         """The valid rollout that was paid for already, under any judge."""
-        rollout = self.ledger.rollouts.get(self.shop.key(trial))
+        rollout = self.ledger.rollouts.get(self.components.key(trial))
         return rollout if rollout and rollout.score is not None else None
 
     def run(self, trials: Sequence[Trial], stage: str) -> list[Rollout]:
@@ -48,7 +55,7 @@ class Bench:
         positions = {trial: next(self.positions) for trial in trials}
         found = {t: rollout for t in positions if (rollout := self._reuse(t))}
         missing = [trial for trial in positions if trial not in found]
-        self.meter.require(len(missing))
+        self.budget_guard.require(len(missing))
         if missing:
             self._progress.begin(stage, len(missing))
             found |= self._pay(missing, positions, stage)
@@ -56,13 +63,13 @@ class Bench:
 
     def prove(self, tree: str) -> None:
         """Refuse an agent that runs some other copy of the harness. This is almost always free."""
-        paid, known = self.ledger.rollouts.values(), self._health.known_good({tree})
-        shown_earlier = not self._health.proven and any(r.witnessed for r in paid)
+        paid, known = self.ledger.rollouts.values(), self._breaker.known_good({tree})
+        shown_earlier = not self._breaker.proven and any(r.witnessed for r in paid)
         if not known or shown_earlier or any(r.stage == "canary" for r in paid):
             return
-        trial = self._health.another(known)
-        with self.meter.admit("rollout"), self.ledger.traces.draft() as trace:
-            if outcome := self._runner.prove(self.shop.cases[trial.case], trial.repeat):
+        trial = self._breaker.another(known)
+        with self.budget_guard.admit("rollout"), self.ledger.traces.draft() as trace:
+            if outcome := self._runner.prove(self.components.cases[trial.case], trial.repeat):
                 self._record(trial, outcome, trace, -1, "canary")
 
     def _pay(
@@ -82,11 +89,11 @@ class Bench:
             while len(ended) < len(futures) and futures[len(ended)] not in running:
                 rollout, output = futures[len(ended)].result()
                 ended[trials[len(ended)]] = rollout
-                self._health.see(rollout, output)
-                if self._health.in_doubt(len(positions), len(ended) == len(trials)):
+                self._breaker.see(rollout, output)
+                if self._breaker.in_doubt(len(positions), len(ended) == len(trials)):
                     wait(running)
                     later = [future.result()[0] for future in futures[len(ended) :]]
-                    self._health.examine(later, trials[-1])
+                    self._breaker.examine(later, trials[-1])
                 self._report(rollout, output)
         return ended
 
@@ -98,17 +105,19 @@ class Bench:
         return self._attempt(trial, position, stage)
 
     def _attempt(self, trial: Trial, position: int, stage: str) -> _Done:
-        with self.meter.admit("rollout"), self.ledger.traces.draft() as trace:
-            outcome = self._runner.run(trial.tree, self.shop.cases[trial.case], trial.repeat, trace)
+        with self.budget_guard.admit("rollout"), self.ledger.traces.draft() as trace:
+            outcome = self._runner.run(
+                trial.tree, self.components.cases[trial.case], trial.repeat, trace
+            )
             return self._record(trial, outcome, trace, position, stage), outcome.feedback
 
     def _record(
         self, trial: Trial, outcome: Outcome, trace: Path, position: int, stage: str
     ) -> Rollout:
-        split = self.shop.cases.split_of(trial.case)
+        split = self.components.cases.split_of(trial.case)
         rollout = Rollout(
-            key=self.shop.key(trial),
-            judge=self.shop.judge(trial.case),
+            key=self.components.key(trial),
+            judge=self.components.judge(trial.case),
             tree=trial.tree,
             case=trial.case,
             repeat=trial.repeat,
@@ -121,25 +130,25 @@ class Bench:
             seconds=round(outcome.seconds, 3),
             witnessed=outcome.witnessed,
             position=position,
-            minutes=self.meter.minutes,
+            minutes=self.budget_guard.minutes,
         )
         self.ledger.pay(rollout, trace)
-        self.meter.charge(rollout)
+        self.budget_guard.charge(rollout)
         return rollout
 
     def _reuse(self, trial: Trial) -> Rollout | None:
         """A changed judge scores the stored output again, and the agent is not run."""
-        old, judge = self.stored(trial), self.shop.judge(trial.case)
+        old, judge = self.stored(trial), self.components.judge(trial.case)
         if old is None or old.judge == judge:
             return old
-        with self.meter.admit("judge"), self.ledger.traces.draft() as trace:
+        with self.budget_guard.admit("judge"), self.ledger.traces.draft() as trace:
             if not self.ledger.traces.copy(old.key, trace):
                 return None
-            if outcome := self._runner.rescore(self.shop.cases[trial.case], trace):
+            if outcome := self._runner.rescore(self.components.cases[trial.case], trace):
                 key, usage = digest(old.key, judge), outcome.usage
                 judged = Session(key=key, kind="judge", status="answered", usage=usage)
                 self.ledger.write(judged)
-                self.meter.charge(judged)
+                self.budget_guard.charge(judged)
         if outcome is None or outcome.score is None:
             return None
         feedback = outcome.feedback if old.split == "train" else ""

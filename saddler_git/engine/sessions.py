@@ -14,8 +14,8 @@ from uuid import uuid4
 import msgspec
 from msgspec.structs import replace
 
-from saddler_git.engine.patch_checks import Inspector
-from saddler_git.engine.rollouts import Bench
+from saddler_git.engine.patch_checks import PatchChecks
+from saddler_git.engine.rollouts import RolloutScheduler
 from saddler_git.engine.run import Run
 from saddler_git.evodag.git import GitError
 from saddler_git.evodag.workspace import Workspace
@@ -43,13 +43,17 @@ class Request:
     """The attempt before this one."""
 
 
-class Desk:
-    def __init__(self, bench: Bench, optimizer: Optimizer, run: Run) -> None:
-        self._shop, self._ledger, self._meter = bench.shop, bench.ledger, bench.meter
-        self._bench, self._optimizer, self._run = bench, optimizer, run
+class SessionScheduler:
+    def __init__(self, scheduler: RolloutScheduler, optimizer: Optimizer, run: Run) -> None:
+        self._components, self._ledger, self._budget_guard = (
+            scheduler.components,
+            scheduler.ledger,
+            scheduler.budget_guard,
+        )
+        self._scheduler, self._optimizer, self._run = scheduler, optimizer, run
         self._history = run.history
-        self.inspector = Inspector(bench.shop)
-        self._scratch = bench.shop.enter_context(closing(Scratch()))
+        self.inspector = PatchChecks(scheduler.components)
+        self._scratch = scheduler.components.enter_context(closing(Scratch()))
         self._closing = threading.Event()
         self._asked: Counter[str] = Counter()
 
@@ -62,8 +66,8 @@ class Desk:
         what = [_identity(getattr(task, field.name)) for field in fields(task)]
         name = digest(self._history.round, task.key_name, what, refused and refused.key)
         self._asked[name] += 1
-        key, iteration = digest(name, self._asked[name]), self._meter.spend.iterations
-        return Request(task, key, next(self._bench.positions), iteration, refused)
+        key, iteration = digest(name, self._asked[name]), self._budget_guard.spend.iterations
+        return Request(task, key, next(self._scheduler.positions), iteration, refused)
 
     def stored(self, request: Request) -> Session | None:
         return self._ledger.sessions.get(request.key)
@@ -85,7 +89,7 @@ class Desk:
     def _sit(self, request: Request) -> Session:
         task, began = request.task, monotonic()
         with (
-            self._meter.admit(task.kind),
+            self._budget_guard.admit(task.kind),
             self._ledger.traces.draft() as trace,
             self._workspace(request) as (folder, snapshot),
         ):
@@ -97,7 +101,7 @@ class Desk:
                 iteration=request.iteration,
                 refusal=request.refused.problem if request.refused else "",
                 verify=self._self_check(task, snapshot),
-                max_usd=self._meter.usd_left,
+                max_usd=self._budget_guard.usd_left,
             )
             cut_off = self._closing.is_set() and answer.status == "failed"
             if cut_off and answer.usage in (Usage(), FREE):
@@ -127,10 +131,10 @@ class Desk:
                 usage=answer.usage,
                 seconds=round(monotonic() - began, 3),
                 position=request.position,
-                minutes=self._meter.minutes,
+                minutes=self._budget_guard.minutes,
             )
             self._ledger.pay(session, trace)
-            self._meter.charge(session)
+            self._budget_guard.charge(session)
         if tree:
             self._run.refs.pin(tree)
         if answer.fatal:
@@ -156,7 +160,7 @@ class Desk:
 
     @contextmanager
     def _workspace(self, request: Request) -> Iterator[tuple[Path, Callable[[], str | None]]]:
-        task, project = request.task, self._shop.project
+        task, project = request.task, self._components.project
 
         def visible(path: str) -> bool:
             return not (project.scope.is_protected(path) or project.scope.is_linked(path))
@@ -167,7 +171,7 @@ class Desk:
                 yield folder, lambda: None
                 return
             tree = task.parent.tree if isinstance(task, Diagnose) else task.tree
-            yield folder, Workspace(self._shop.repository, tree, folder, visible).snapshot
+            yield folder, Workspace(self._components.repository, tree, folder, visible).snapshot
 
     def _self_check(
         self, task: AnyTask, snapshot: Callable[[], str | None]
@@ -183,7 +187,7 @@ class Desk:
         if not (isinstance(task := request.task, Diagnose) and reply and tree):
             return None
         told = msgspec.convert(reply, Diagnosis)
-        files = tuple(self._shop.repository.changed(task.parent.tree, tree))
+        files = tuple(self._components.repository.changed(task.parent.tree, tree))
         kind = self.inspector.patch_type(told.patch_type, task.patch_types, files)
         explanation = "\n\n".join(filter(None, (told.explanation, told.prediction)))
         kind = kind or told.patch_type

@@ -11,8 +11,8 @@ from uuid import uuid4
 from msgspec.structs import asdict
 
 from saddler_git.config.project import Project
-from saddler_git.engine.components import Workshop
-from saddler_git.engine.store import Site
+from saddler_git.engine.components import Components
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.catalogue import run_names, runs_of
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.refs import check_name
@@ -32,7 +32,7 @@ _NEW = "start another run with `git saddler iterate --new`; it keeps the lessons
 
 
 @dataclass(frozen=True)
-class Wish:
+class IterateOptions:
     """What was typed after `iterate`."""
 
     run: str | None = None
@@ -41,29 +41,29 @@ class Wish:
     flags: Flags = field(default_factory=dict)
 
 
-def choose_journal(site: Site, wish: Wish) -> Journal:
-    names, another = run_names(site.repository), wish.new or wish.start is not None
-    if wish.run in names and another:
+def choose_journal(store: RunStore, options: IterateOptions) -> Journal:
+    names, another = run_names(store.repository), options.new or options.start is not None
+    if options.run in names and another:
         raise UsageError(
-            f"There is a run `{wish.run}` already.",
-            f"Pick another name, or continue it with `git saddler iterate --run {wish.run}`.",
+            f"There is a run `{options.run}` already.",
+            f"Pick another name, or continue it with `git saddler iterate --run {options.run}`.",
         )
-    name = wish.run or (None if another else site.latest_run())
+    name = options.run or (None if another else store.latest_run())
     if name is None:
         if not another:
-            _refuse_to_pass_over_a_shared_run(site, names)
+            _refuse_to_pass_over_a_shared_run(store, names)
         # A clone carries a colleague's branches without their journal, and those names are taken.
-        branches = site.repository.refs("refs/heads/saddler", "refs/remotes/*/saddler/*/*")
+        branches = store.repository.refs("refs/heads/saddler", "refs/remotes/*/saddler/*/*")
         taken = {*names, *(ref.split("/")[-2] for ref in branches)}
         name = next(name for n in count(1) if (name := f"run-{n}") not in taken)
     if name not in names:
-        check_name(site.repository, name)
-    return Journal(site.repository, name)
+        check_name(store.repository, name)
+    return Journal(store.repository, name)
 
 
-def _refuse_to_pass_over_a_shared_run(site: Site, here: list[str]) -> None:
+def _refuse_to_pass_over_a_shared_run(store: RunStore, here: list[str]) -> None:
     """Whoever clones and types `iterate` may mean to continue it, not to pay for it again."""
-    shared = {ref.split("/")[-2] for ref in site.repository.refs("refs/remotes/*/saddler/*/best")}
+    shared = {ref.split("/")[-2] for ref in store.repository.refs("refs/remotes/*/saddler/*/best")}
     if absent := sorted(shared.difference(here)):
         raise UsageError(
             f"The remote has {listed(absent)}, which this clone has not fetched.",
@@ -76,10 +76,10 @@ def flagged(project: Project, flags: Flags) -> Project:
     return project.overridden(search=search, run={"jobs": flags.get("jobs")})
 
 
-def reminders(project: Project, flags: Flags, wish: Wish) -> Iterator[str]:
+def reminders(project: Project, flags: Flags, options: IterateOptions) -> Iterator[str]:
     """Of each limit that holds although neither this call nor the settings give it."""
     for name, written in asdict(project.settings.budget).items():
-        if name in flags and name not in wish.flags and (kept := _limit(flags[name])) != written:
+        if name in flags and name not in options.flags and (kept := _limit(flags[name])) != written:
             flag = f"`--{name} {NO_LIMIT if kept is None else format(kept, '.10g')}`"
             if written is None:
                 yield f"{flag} is kept from an earlier call. `--{name} {NO_LIMIT}` lifts it."
@@ -106,19 +106,19 @@ def configuration(project: Project, flags: Flags) -> Configured:
     )
 
 
-def refuse_dirty(shop: Workshop) -> None:
-    if dirty := shop.uncommitted():
+def refuse_dirty(components: Components) -> None:
+    if dirty := components.uncommitted():
         raise UsageError(
             f"Harness files have uncommitted changes: {listed(dirty)}.",
             "A run starts from a commit. Commit or stash them, or name one with `--from`.",
         )
 
 
-def refuse_changes(started: Started, name: str, shop: Workshop) -> None:
+def refuse_changes(started: Started, name: str, components: Components) -> None:
     """Scores from before and after such a change could not be compared."""
-    if started.config != shop.project.config:
+    if started.config != components.project.config:
         raise UsageError(f"{name} belongs to {started.config}.", "Name that with `--config`.")
-    now = _digests(shop)
+    now = _digests(components)
     if changed := [what for what, was in started.digests.items() if now.get(what) != was]:
         raise UsageError(
             f"Since {name} began, this changed: {', '.join(changed)}.",
@@ -126,17 +126,17 @@ def refuse_changes(started: Started, name: str, shop: Workshop) -> None:
         )
 
 
-def first_event(site: Site, name: str, shop: Workshop, commit: str) -> Started:
-    search = shop.project.settings.search
-    title = site.repository.git("log", "-1", "--no-show-signature", "--format=%s", commit)
+def first_event(store: RunStore, name: str, components: Components, commit: str) -> Started:
+    search = components.project.settings.search
+    title = store.repository.git("log", "-1", "--no-show-signature", "--format=%s", commit)
     return Started(
         format=FORMAT,
         id=uuid4().hex,
         dice=Dice(search.random_seed, name),
         created=time.time(),
-        config=site.config,
+        config=store.config,
         seed=Candidate(
-            tree=shop.seed,
+            tree=components.seed,
             commit=commit,
             parents=(),
             operation="seed",
@@ -145,28 +145,28 @@ def first_event(site: Site, name: str, shop: Workshop, commit: str) -> Started:
         ),
         preset=search.preset,
         pass_score=search.pass_score,
-        sizes={split: len(shop.cases.ids[split]) for split in SPLITS},
-        digests=_digests(shop),
-        inherited=_inheritance(site, set(shop.cases.ids["train"])),
+        sizes={split: len(components.cases.ids[split]) for split in SPLITS},
+        digests=_digests(components),
+        inherited=_inheritance(store, set(components.cases.ids["train"])),
     )
 
 
-def _digests(shop: Workshop) -> dict[str, str]:
-    settings = shop.project.settings
+def _digests(components: Components) -> dict[str, str]:
+    settings = components.project.settings
     search = {
         f"search.{key}": getattr(settings.search, key)
         for key in ("preset", "random_seed", "pass_score")
     }
     fixed = search | {"run.repetitions": settings.run.repetitions}
-    return shop.digests | {name: digest(value) for name, value in fixed.items()}
+    return components.digests | {name: digest(value) for name, value in fixed.items()}
 
 
-def _inheritance(site: Site, train: set[str]) -> Inheritance:
+def _inheritance(store: RunStore, train: set[str]) -> Inheritance:
     """From the run before, which inherited in its turn, less what came from cases not in train."""
-    if not (earlier := runs_of(site.repository, site.config)):
+    if not (earlier := runs_of(store.repository, store.config)):
         return Inheritance()
     try:
-        history = site.history(list(earlier)[-1])
+        history = store.history(list(earlier)[-1])
     except SaddlerError as error:  # a damaged run must not stop a new one
         log.warning(f"Nothing is inherited. {error.cause}")
         return Inheritance()

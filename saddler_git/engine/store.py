@@ -15,13 +15,13 @@ from saddler_git.model.history import History
 
 
 @dataclass(frozen=True)
-class Site:
+class RunStore:
     repository: Repository
     config: str
     """The settings file, from the repository's root."""
 
     @classmethod
-    def find(cls, config: Path | None = None) -> "Site":
+    def find(cls, config: Path | None = None) -> "RunStore":
         if config and not config.parent.is_dir():
             raise UsageError(f"There is no settings file {config}.", "Check `--config`.")
         start = (config.parent if config else Path.cwd()).resolve()

@@ -12,7 +12,7 @@ from saddler_git.config.finding import CONFIG_NAME
 from saddler_git.config.project import Project, load_project
 from saddler_git.config.scope import from_root, is_outside
 from saddler_git.config.settings import BudgetSettings
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.model.errors import UsageError
 from saddler_git.onboarding.templates import FOLDER
 
@@ -25,11 +25,11 @@ _PORTABLE = re.compile(r"\*\*|(?:\*?[\w. -])*\*?")
 """A part of a glob that means the same to us, to GitHub and to GitLab."""
 
 
-def write_pipeline(site: Site, name: str) -> list[Path]:
-    project = load_project(site.repository.root, site.config)
+def write_pipeline(store: RunStore, name: str) -> list[Path]:
+    project = load_project(store.repository.root, store.config)
     if project.settings.budget == BudgetSettings():  # the job's `--minutes` would be the only limit
         raise UsageError(
-            f"The scheduled search spends `budget` each time, and {site.config} sets none.",
+            f"The scheduled search spends `budget` each time, and {store.config} sets none.",
             "Add one, such as `budget: {usd: 50}` or `budget: {iterations: 10, rollouts: 300}`.",
         )
     into = project.root / PIPELINES[name]

@@ -10,8 +10,8 @@ from typing import Literal
 
 from saddler_git.config.finding import CONFIG_NAME
 from saddler_git.config.project import load_project
-from saddler_git.engine.components import Workshop
-from saddler_git.engine.store import Site
+from saddler_git.engine.components import Components
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.git import Git
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.errors import UsageError
@@ -22,7 +22,7 @@ DemoProvider = Literal["command", "claude"]
 CLAUDE_USD = 3.0
 
 
-def create_demo(folder: Path | None, provider: DemoProvider) -> Site:
+def create_demo(folder: Path | None, provider: DemoProvider) -> RunStore:
     """In `folder`, else in a new temporary one. If it could not run, nothing is left behind."""
     _prepare_environment()
     with ExitStack() as undo:
@@ -32,10 +32,10 @@ def create_demo(folder: Path | None, provider: DemoProvider) -> Site:
             _use_claude(root / CONFIG_NAME)
         repository = _commit(root)
         project = load_project(root, CONFIG_NAME)
-        with Workshop(repository, project, repository.tree_of("HEAD")) as shop:
-            shop.optimizer(None).check()
+        with Components(repository, project, repository.tree_of("HEAD")) as components:
+            components.optimizer(None).check()
         undo.pop_all()
-    return Site(repository, CONFIG_NAME)
+    return RunStore(repository, CONFIG_NAME)
 
 
 def _prepare_environment() -> None:

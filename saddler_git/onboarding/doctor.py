@@ -9,9 +9,9 @@ from msgspec.structs import asdict
 from saddler_git.config.plugins import load_plugin
 from saddler_git.config.project import Project, load_project
 from saddler_git.engine import readiness, starting
-from saddler_git.engine.components import Workshop
+from saddler_git.engine.components import Components
 from saddler_git.engine.progress import Progress
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.refs import check_name
 from saddler_git.model.cases import SPLITS
 from saddler_git.model.errors import SaddlerError
@@ -50,32 +50,32 @@ class Checkup(Report, frozen=True):
     spend: Spend
 
 
-def examine(site: Site, progress: Progress) -> Checkup:
+def examine(store: RunStore, progress: Progress) -> Checkup:
     """Wrong settings and case files raise. Whatever else is wrong is a failed check."""
-    repository = site.repository
-    project = load_project(repository.root, site.config)
+    repository = store.repository
+    project = load_project(repository.root, store.config)
     settings = project.settings
     search_for(settings.search, settings.run.repetitions)
     load_plugin("providers", settings.optimizer.provider)(project)
     commit = repository.resolve("HEAD")
     with (
-        Workshop(repository, project, repository.tree_of(commit)) as shop,
+        Components(repository, project, repository.tree_of(commit)) as components,
         closing(Scratch()) as scratch,
     ):
-        return _Doctor(project, shop, Tryout(shop, scratch), progress).examine(commit)
+        return _Doctor(project, components, Tryout(components, scratch), progress).examine(commit)
 
 
 class _Doctor:
     def __init__(
-        self, project: Project, shop: Workshop, tryout: Tryout, progress: Progress
+        self, project: Project, components: Components, tryout: Tryout, progress: Progress
     ) -> None:
-        self._settings, self._shop = project.settings, shop
+        self._settings, self._components = project.settings, components
         self._tryout, self._progress = tryout, progress
         self._budget = starting.configuration(project, {}).budget
         self._checks: list[Check] = []
 
     def examine(self, commit: str) -> Checkup:
-        shop, settings, tryout = self._shop, self._settings, self._tryout
+        components, settings, tryout = self._components, self._settings, self._tryout
         runnable = self._check("cases", self._cases) & self._check("harness", self._harness)
         self._check("judge", self._judge)
         self._check("optimizer", self._optimizer)
@@ -87,7 +87,7 @@ class _Doctor:
                 self._check("repeats", tryout.repeats)
                 self._check("candidate", tryout.candidate)
                 self._check("cost", partial(tryout.cost, self._budget))
-        reach = reach_of(shop.cases, settings.run.repetitions)
+        reach = reach_of(components.cases, settings.run.repetitions)
         self._check("test", partial(self._reach, reach))
         scored = tryout.scored()
         return Checkup(
@@ -95,7 +95,7 @@ class _Doctor:
             commit=commit,
             checks=tuple(self._checks),
             budget=self._budget,
-            price=price_of(settings, self._budget, shop.cases, scored) if scored else None,
+            price=price_of(settings, self._budget, components.cases, scored) if scored else None,
             reach=reach,
             spend=tryout.spend,
         )
@@ -110,17 +110,20 @@ class _Doctor:
         return status != "failed"
 
     def _cases(self) -> Remark:
-        readiness.check_cases(self._shop)
-        cases = self._shop.cases
+        readiness.check_cases(self._components)
+        cases = self._components.cases
         sizes = ", ".join(f"{len(cases.ids[split]):,} {split}" for split in SPLITS)
         return "warning" if cases.notes else "passed", "\n".join([f"{sizes}.", *cases.notes])
 
     def _harness(self) -> Remark:
-        shop = self._shop
-        readiness.check_harness(shop)
-        starting.refuse_dirty(shop)
-        check_name(shop.repository, "run-1")
-        files = [shop.project.scope.components(path) for path in shop.repository.paths(shop.seed)]
+        components = self._components
+        readiness.check_harness(components)
+        starting.refuse_dirty(components)
+        check_name(components.repository, "run-1")
+        files = [
+            components.project.scope.components(path)
+            for path in components.repository.paths(components.seed)
+        ]
         named = [part for part, globs in asdict(self._settings.harness).items() if globs]
         counts = {part: sum(part in parts for parts in files) for part in named}
         found = ", ".join(counted(n, f"{part} file") for part, n in counts.items() if n)
@@ -142,7 +145,7 @@ class _Doctor:
         return "passed", f"`{kind}` scores, out of a patch's reach."
 
     def _optimizer(self) -> Remark:
-        readiness.check_optimizer(self._shop, self._budget)
+        readiness.check_optimizer(self._components, self._budget)
         return "passed", f"`{self._settings.optimizer.provider}` is set up. No session was tried."
 
     def _checkout(self) -> Remark:
@@ -151,11 +154,11 @@ class _Doctor:
         return "warning", _NO_SANDBOX
 
     def _verify(self) -> Remark:
-        readiness.check_verify(self._shop)
+        readiness.check_verify(self._components)
         return "passed", "HEAD passes."
 
     def _reach(self, reach: Reach) -> Remark:
-        grouped = reach.units < len(self._shop.cases.ids["test"])
+        grouped = reach.units < len(self._components.cases.ids["test"])
         units = counted(reach.units, "test group" if grouped else "test case")
         enough = units_for(USUAL_GAIN, self._settings.run.repetitions)
         advice = f"To show {USUAL_GAIN * 100:.0f} points takes about {enough:,}."

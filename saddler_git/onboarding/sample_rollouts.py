@@ -5,7 +5,7 @@ None is stored or reused, since the question is whether the agent runs now.
 
 from typing import Literal, NamedTuple
 
-from saddler_git.engine.components import Workshop
+from saddler_git.engine.components import Components
 from saddler_git.model.cases import Case
 from saddler_git.model.dice import Dice
 from saddler_git.model.money import Budget, Spend, Usage
@@ -33,14 +33,18 @@ class _Run(NamedTuple):
 class Tryout:
     """`repeats`, `candidate` and `cost` build on an `agent` that did not fail."""
 
-    def __init__(self, shop: Workshop, scratch: Scratch) -> None:
-        self._shop, self._settings, self._scratch = shop, shop.project.settings, scratch
+    def __init__(self, components: Components, scratch: Scratch) -> None:
+        self._components, self._settings, self._scratch = (
+            components,
+            components.project.settings,
+            scratch,
+        )
         self._runs: list[_Run] = []
 
     @property
     def runner(self) -> LocalRunner | RayRunner:
-        assert isinstance(self._shop.runner, LocalRunner | RayRunner)
-        return self._shop.runner
+        assert isinstance(self._components.runner, LocalRunner | RayRunner)
+        return self._components.runner
 
     @property
     def spend(self) -> Spend:
@@ -54,7 +58,7 @@ class Tryout:
         )
 
     def agent(self) -> Remark:
-        for case in self._shop.cases.of("train")[:CASES_TRIED]:
+        for case in self._components.cases.of("train")[:CASES_TRIED]:
             outcome = self._run(case)
             if outcome.status == "scored" or outcome.seconds >= self._settings.run.timeout:
                 break
@@ -118,7 +122,7 @@ class Tryout:
 
     def _run(self, case: Case) -> Outcome:
         with self._scratch.folder() as trace:
-            outcome = self.runner.run(self._shop.seed, case, self._repeat(), trace)
+            outcome = self.runner.run(self._components.seed, case, self._repeat(), trace)
             answer = fingerprint(trace) if outcome.status == "scored" else None
         self._runs.append(_Run(case, outcome, answer))
         return outcome

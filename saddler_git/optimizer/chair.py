@@ -19,7 +19,7 @@ from saddler_git.optimizer.provider import Provider
 from saddler_git.optimizer.replies import schema_of
 from saddler_git.optimizer.session import Agenda, Answer, Meeting, Room, Terms
 from saddler_git.process.children import Children
-from saddler_git.process.forkserver import Nursery
+from saddler_git.process.forkserver import Forkserver
 from saddler_git.process.secrets import Secrets
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class Chair:
         """`private` is what a sandbox must hide beside the work tree, such as the git folder."""
         self._project, self._hidden = project, (project.root, project.source, *private)
         self._prompts = Prompts(project.locate(OVERRIDES))
-        self._nursery = Nursery()
+        self._forkserver = Forkserver()
         self._changed = threading.Condition()
         self._open_rooms = 0
         self._closed = threading.Event()
@@ -61,7 +61,7 @@ class Chair:
             if self._closed.is_set():
                 yield None
                 return
-            children = Children(self._nursery)
+            children = Children(self._forkserver)
             try:
                 make = children.scratch.make
                 yield Room(children, self._hidden, workspace or make(), make())
@@ -89,7 +89,7 @@ class Chair:
         with self._changed:
             self._closed.set()
             self._changed.wait_for(lambda: not self._open_rooms)
-        self._nursery.close()
+        self._forkserver.close()
 
     @cached_property
     def _secrets(self) -> Secrets:

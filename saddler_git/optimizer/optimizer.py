@@ -16,8 +16,8 @@ from saddler_git.model.ports import Traces, Trees
 from saddler_git.model.tasks import AnyTask, Diagnose, Extract, Resolve
 from saddler_git.optimizer.chair import Chair
 from saddler_git.optimizer.files import Files
-from saddler_git.optimizer.history_files import Archive
-from saddler_git.optimizer.holdout import Secrecy
+from saddler_git.optimizer.history_files import HistoryFiles
+from saddler_git.optimizer.holdout import Holdout
 from saddler_git.optimizer.session import INTERRUPTED, Agenda, Answer, Room
 from saddler_git.optimizer.task_inputs import Clerk
 from saddler_git.optimizer.tools import Action, editing, reading, verifying
@@ -41,10 +41,10 @@ class Optimizer:
     ) -> None:
         self._project, self._trees, self._guidance = project, trees, guidance
         self._chair = Chair(project, private)
-        self._secrecy = Secrecy(cases, project.scope, trees)
-        self._clerk = Clerk(cases, self._secrecy, traces)
+        self._holdout = Holdout(cases, project.scope, trees)
+        self._clerk = Clerk(cases, self._holdout, traces)
         self._scratch = Scratch()
-        self._archive = Archive(self._scratch.path / "history", cases, self._secrecy)
+        self._archive = HistoryFiles(self._scratch.path / "history", cases, self._holdout)
         self._archiving = threading.Lock()
 
     @property
@@ -93,7 +93,7 @@ class Optimizer:
                 self._archive.update(history)
             room = replace(room, history=self._archive.folder)
         if not isinstance(task, Editing):
-            tree, shown = history.head.tree, self._secrecy.shows_file
+            tree, shown = history.head.tree, self._holdout.shows_file
             room = replace(room, furnish=partial(self._trees.extract, tree, room.workspace, shown))
         return room
 
@@ -112,7 +112,7 @@ class Optimizer:
             "workspace": room.workspace / self._project.prefix,
             "evidence": room.evidence,
             "history": room.history,
-            "refusal": self._secrecy.refusal(refusal),
+            "refusal": self._holdout.refusal(refusal),
             "edits": isinstance(task, Editing),
         }
 
@@ -130,5 +130,5 @@ class Optimizer:
 
         cwd = room.workspace / self._project.prefix
         files = Files(cwd, [room.workspace, *room.readable], writable)
-        checks = [verifying(lambda: self._secrecy.refusal(verify() or ""))] if verify else []
+        checks = [verifying(lambda: self._holdout.refusal(verify() or ""))] if verify else []
         return [*reading(files), *editing(files), *checks]

@@ -26,7 +26,7 @@ from saddler_git.model.tasks import (
 )
 from saddler_git.model.value import Value
 from saddler_git.optimizer.history_files import describe
-from saddler_git.optimizer.holdout import Secrecy
+from saddler_git.optimizer.holdout import Holdout
 
 
 class Evidence(Value, frozen=True):
@@ -52,7 +52,7 @@ class Clerk:
     """Prepares dossiers. Whatever can grow with a run goes into a file, never into a prompt."""
 
     cases: Cases
-    secrecy: Secrecy
+    holdout: Holdout
     traces: Traces
 
     def prepare(self, task: AnyTask, history: History, folder: Path) -> Dossier:
@@ -95,8 +95,8 @@ class Clerk:
         evidence = self._rollouts(folder, task.before + task.after, sides)
         dev = {"dev_before": history.dev.get(task.parent.number), "dev_after": task.child.dev}
         means = {name: {"mean": s.mean, "cases": s.cases} for name, s in dev.items() if s}
-        _write(folder / "change.json", [describe(task.child, self.secrecy) | means])
-        (folder / "change.diff").write_bytes(self.secrecy.diff(task.parent.tree, task.child.tree))
+        _write(folder / "change.json", [describe(task.child, self.holdout) | means])
+        (folder / "change.diff").write_bytes(self.holdout.diff(task.parent.tree, task.child.tree))
         count, verdict = len(evidence), task.child.verdict
         variables = {"parent": task.parent.number, "verdict": verdict, "count": count}
         return Dossier("reflect", variables, {"evidence": evidence})
@@ -123,7 +123,7 @@ class Clerk:
         """Each keeps its place in `rollouts` as its number, since replies refer to that."""
         evidence, index = [], []
         for number, rollout in enumerate(rollouts):
-            if rollout.score is not None and self.secrecy.shows(rollout.case):
+            if rollout.score is not None and self.holdout.shows(rollout.case):
                 evidence.append(self._rollout(folder / str(number), rollout, rollout.score))
                 line = {"number": number, "case": rollout.case, "score": rollout.score}
                 line |= {"side": sides[number]} if sides else {}

@@ -14,7 +14,7 @@ from typing import Literal
 import msgspec
 
 from saddler_git.model.errors import Unfinished
-from saddler_git.process.forkserver import KEEPER, Nursery
+from saddler_git.process.forkserver import SUPERVISOR, Forkserver
 from saddler_git.process.sandbox import Sandbox, SandboxFailed
 from saddler_git.process.scratch import Scratch
 
@@ -44,14 +44,14 @@ class _Reply(msgspec.Struct):
 class Children:
     """Safe to share between threads. `scratch` is for the owner's use too, and goes on `close`."""
 
-    def __init__(self, nursery: Nursery | None = None, *, adopt: bool = True) -> None:
+    def __init__(self, forkserver: Forkserver | None = None, *, adopt: bool = True) -> None:
         """`adopt=False` finds stray processes as on macOS, which has no subreapers."""
         self.scratch = Scratch()
         self._adopt = adopt
         self._changed = threading.Condition()
         self._lifelines: set[socket.socket] = set()
         self._disk_users = 0
-        self._nursery, self._owns_nursery = nursery or Nursery(), nursery is None
+        self._forkserver, self._owns_nursery = forkserver or Forkserver(), forkserver is None
         self._fifo = self.scratch.path / "lifeline"
         os.mkfifo(self._fifo)
         self._fifo_end = os.open(self._fifo, os.O_RDWR)
@@ -101,7 +101,7 @@ class Children:
         The streams, folder and environment pass through. The command and its descendants end when
         the wrapper is killed, on `close`, and when we die.
         """
-        return [*KEEPER, "wrap", str(self._fifo), *argv]
+        return [*SUPERVISOR, "wrap", str(self._fifo), *argv]
 
     def script(self, argv: Sequence[str]) -> Path:
         """`wrap` as an executable file, for a library that takes only a path."""
@@ -147,7 +147,7 @@ class Children:
                     lifeline.shutdown(socket.SHUT_WR)
             self._changed.wait_for(lambda: not self._lifelines)
         if self._owns_nursery:
-            self._nursery.close()
+            self._forkserver.close()
 
     def close(self) -> None:
         """`stop`, and remove `scratch`."""
@@ -164,7 +164,7 @@ class Children:
             with self._changed, theirs:
                 if self.stopped:
                     raise Cancelled
-                self._nursery.hand_over(theirs)
+                self._forkserver.hand_over(theirs)
                 self._lifelines.add(ours)
             yield ours
         finally:

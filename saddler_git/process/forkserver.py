@@ -7,10 +7,10 @@ import sys
 import threading
 from pathlib import Path
 
-KEEPER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py")))
+SUPERVISOR = (sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py")))
 
 
-class Nursery:
+class Forkserver:
     """Starts when it is first needed, and ends when we do. Safe to share between threads."""
 
     def __init__(self) -> None:
@@ -38,7 +38,7 @@ def _start() -> tuple[subprocess.Popen[bytes], socket.socket]:
     control, theirs = socket.socketpair()
     with theirs:
         server = subprocess.Popen(
-            [*KEEPER, "serve"],
+            [*SUPERVISOR, "serve"],
             stdin=theirs.fileno(),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -71,7 +71,7 @@ class Capture:
         os.write(self._file, note.encode() + b"".join(self._tail))
 
 
-class Keeper:
+class Supervisor:
     """`adopts` is whether orphans become our children. Where not, their group or `MARK` tells."""
 
     def __init__(self, captures: Sequence[Capture], adopts: bool) -> None:
@@ -193,19 +193,19 @@ def _keep(lifeline: socket.socket, libc: ctypes.CDLL) -> dict[str, object]:
     request = json.loads(lifeline.makefile("rb").readline())
     captures = [Capture(path) for path in request["outputs"]]
     fds = [os.open(request["stdin"], os.O_RDONLY), *(capture.inlet for capture in captures)]
-    keeper = Keeper(captures, request["adopt"] and _adopt_orphans(libc))
+    supervisor = Supervisor(captures, request["adopt"] and _adopt_orphans(libc))
     os.chdir(request["cwd"])
     started = time.monotonic()
     try:
-        keeper.start(request["argv"], request["env"], fds)
+        supervisor.start(request["argv"], request["env"], fds)
     except (OSError, ValueError) as error:
         os.write(fds[2], os.fsencode(f"cannot run {request['argv'][0]}: {error}\n"))
-        keeper.code, end = 127, "exit"
+        supervisor.code, end = 127, "exit"
     else:
-        end = keeper.watch([lifeline.fileno()], request["timeout"])
+        end = supervisor.watch([lifeline.fileno()], request["timeout"])
     for capture in captures:
         capture.finish()
-    code = KILLED if keeper.code is None else keeper.code
+    code = KILLED if supervisor.code is None else supervisor.code
     return {"end": end, "code": code, "seconds": time.monotonic() - started}
 
 
@@ -240,14 +240,14 @@ def wrap(fifo: str, argv: Sequence[str]) -> int:
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     os.close(held)
     os.setsid()
-    keeper = Keeper((), _adopt_orphans(ctypes.CDLL(None)))
+    supervisor = Supervisor((), _adopt_orphans(ctypes.CDLL(None)))
     try:
-        keeper.start(argv, dict(os.environ), ())
+        supervisor.start(argv, dict(os.environ), ())
     except OSError as error:
         print(f"cannot run {argv[0]}: {error}", file=sys.stderr)
         return 127
-    keeper.watch([owner, front], None)
-    return KILLED if keeper.code is None else keeper.code
+    supervisor.watch([owner, front], None)
+    return KILLED if supervisor.code is None else supervisor.code
 
 
 if __name__ == "__main__":

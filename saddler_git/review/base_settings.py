@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from saddler_git.adapters.adapt import adapt
 from saddler_git.config.project import Project, load_project
 from saddler_git.config.scope import Scope
-from saddler_git.engine.components import Workshop
-from saddler_git.engine.store import Site
+from saddler_git.engine.components import Components
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.repository import ABSENT
 from saddler_git.model.cases import SPLITS
 from saddler_git.model.text import counted, listed
@@ -18,42 +18,44 @@ from saddler_git.review.change import Change
 
 @dataclass(frozen=True)
 class Terms:
-    shop: Workshop
+    components: Components
     before: str
     after: str
     notes: tuple[str, ...]
 
 
 @contextmanager
-def terms_for(site: Site, change: Change, jobs: int | None, allow_cases: bool) -> Iterator[Terms]:
-    repository, before, notes = site.repository, change.before, []
+def terms_for(
+    store: RunStore, change: Change, jobs: int | None, allow_cases: bool
+) -> Iterator[Terms]:
+    repository, before, notes = store.repository, change.before, []
     with ExitStack() as stack:
-        if site.config in repository.entries(before):
-            project = stack.enter_context(_project_at(site, before))
+        if store.config in repository.entries(before):
+            project = stack.enter_context(_project_at(store, before))
             if untracked := _untracked_sources(project):
                 project = replace(project, source=repository.root)
                 notes.append(f"The base has no {untracked[0]}: the cases are the working tree's.")
         else:
-            project = load_project(repository.root, site.config)
-            before = _with_added_answers(site, adapt(project).project.scope, change)
+            project = load_project(repository.root, store.config)
+            before = _with_added_answers(store, adapt(project).project.scope, change)
             notes.append(
-                f"The base has no {site.config}: settings and cases are the working tree's."
+                f"The base has no {store.config}: settings and cases are the working tree's."
             )
         project = project.overridden(run={"jobs": jobs})
-        shop = stack.enter_context(Workshop(repository, project, before))
-        notes += shop.cases.notes
-        if dirty := shop.uncommitted(change.head):
+        components = stack.enter_context(Components(repository, project, before))
+        notes += components.cases.notes
+        if dirty := components.uncommitted(change.head):
             notes.append(f"Uncommitted changes are not judged: {listed(dirty, 5)}.")
-        terms = Terms(shop, before, change.after, tuple(notes))
-        yield _without_case_changes(site, terms) if allow_cases else terms
+        terms = Terms(components, before, change.after, tuple(notes))
+        yield _without_case_changes(store, terms) if allow_cases else terms
 
 
 @contextmanager
-def _project_at(site: Site, tree: str) -> Iterator[Project]:
+def _project_at(store: RunStore, tree: str) -> Iterator[Project]:
     """Settings and cases as a tree has them, whatever the working tree holds."""
     with closing(Scratch()) as scratch:
-        site.repository.extract(tree, folder := scratch.make(), lambda path: True)
-        yield load_project(site.repository.root, site.config, folder)
+        store.repository.extract(tree, folder := scratch.make(), lambda path: True)
+        yield load_project(store.repository.root, store.config, folder)
 
 
 def _untracked_sources(project: Project) -> list[str]:
@@ -61,25 +63,28 @@ def _untracked_sources(project: Project) -> list[str]:
     return [path for path in paths if not project.locate(path).exists()]
 
 
-def _with_added_answers(site: Site, scope: Scope, change: Change) -> str:
+def _with_added_answers(store: RunStore, scope: Scope, change: Change) -> str:
     """The change that brings the settings brings cases and a scorer too. Both sides get them."""
-    changed = site.repository.changed(change.before, change.after).items()
+    changed = store.repository.changed(change.before, change.after).items()
     added = {p: new for p, (old, new) in changed if old.mode == ABSENT and scope.is_protected(p)}
-    return site.repository.amended(change.before, added)
+    return store.repository.amended(change.before, added)
 
 
-def _without_case_changes(site: Site, terms: Terms) -> Terms:
+def _without_case_changes(store: RunStore, terms: Terms) -> Terms:
     """A change to the cases that leaves the harness alone has nothing to grade, but must load."""
-    scope, changed = terms.shop.project.scope, site.repository.changed(terms.before, terms.after)
-    is_about_cases = any(map(scope.is_case_file, changed)) and site.config not in changed
+    scope, changed = (
+        terms.components.project.scope,
+        store.repository.changed(terms.before, terms.after),
+    )
+    is_about_cases = any(map(scope.is_case_file, changed)) and store.config not in changed
     if not is_about_cases or any(map(scope.component, changed)):
         return terms
-    with _project_at(site, terms.after) as project:
+    with _project_at(store, terms.after) as project:
         adapted = adapt(project)
         # Its scope knows the fixture folders of the cases that are new.
         scopes = scope, adapted.project.scope
         undo = {p: old for p, (old, _) in changed.items() if any(s.is_case_file(p) for s in scopes)}
     count = counted(len(adapted.cases.of(*SPLITS)), "case")
     note = f"The changed case files load ({count}), and are left to a person to review."
-    after = site.repository.amended(terms.after, undo)
+    after = store.repository.amended(terms.after, undo)
     return replace(terms, after=after, notes=(*terms.notes, note))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.merging import merge_trees
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.errors import UsageError
@@ -17,9 +17,9 @@ class Change(NamedTuple):
     """The tree of `head` merged into `base`."""
 
 
-def change_of(site: Site, base_name: str, head_name: str) -> Change:
-    repository = site.repository
-    base, head = _commit(site, base_name), _commit(site, head_name)
+def change_of(store: RunStore, base_name: str, head_name: str) -> Change:
+    repository = store.repository
+    base, head = _commit(store, base_name), _commit(store, head_name)
     before, after = repository.tree_of(base), repository.tree_of(head)
     if before == after or base in _parents(repository, head):
         return Change(base, head, before, after)
@@ -41,11 +41,11 @@ def change_of(site: Site, base_name: str, head_name: str) -> Change:
     return Change(base, head, before, merged.tree)
 
 
-def _commit(site: Site, name: str) -> str:
+def _commit(store: RunStore, name: str) -> str:
     """A CI clone often has no local branch, and no other branch at all."""
-    repository = site.repository
+    repository = store.repository
     try:
-        return site.commit(name)
+        return store.commit(name)
     except UsageError as error:
         branch = name.removeprefix("origin/")
         if repository.git.maybe("rev-parse", "--verify", f"refs/remotes/origin/{branch}"):

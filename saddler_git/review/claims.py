@@ -3,7 +3,7 @@
 import msgspec
 
 from saddler_git.engine.measurements import measurements
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.model.events import Tested
 from saddler_git.model.history import History
 from saddler_git.model.money import Spend
@@ -39,20 +39,20 @@ class SealedResult(Report, frozen=True, kw_only=True):
     spend: Spend = Spend()
 
 
-def sealed_results(site: Site, history: History) -> list[SealedResult]:
+def sealed_results(store: RunStore, history: History) -> list[SealedResult]:
     """Oldest first. One measured while `iterate` held the run is not in the run's own journal."""
     commits = {candidate.commit for candidate in history.candidates}
     results = (
         msgspec.convert(look.result, SealedResult)
-        for look in (*history.tests, *measurements(site).read())
+        for look in (*history.tests, *measurements(store).read())
         if isinstance(look, Tested) and look.result
     )
     ours = (r for r in results if r.seed == history.seed.commit and r.best in commits)
     return sorted(dict.fromkeys(ours), key=lambda result: result.looks)
 
 
-def result_for(site: Site, history: History, tree: str) -> SealedResult | None:
+def result_for(store: RunStore, history: History, tree: str) -> SealedResult | None:
     """The latest for this tree, by preference under the run's own settings."""
     commits = {candidate.commit for candidate in history.candidates if candidate.tree == tree}
-    results = (result for result in sealed_results(site, history) if result.best in commits)
+    results = (result for result in sealed_results(store, history) if result.best in commits)
     return max(results, key=lambda result: (not result.changed, result.looks), default=None)

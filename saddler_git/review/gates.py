@@ -6,11 +6,11 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from saddler_git.engine.measurements import open_bench
+from saddler_git.engine.measurements import open_scheduler
 from saddler_git.engine.prices import quote, usual_usd
 from saddler_git.engine.progress import Progress
-from saddler_git.engine.rollouts import Bench
-from saddler_git.engine.store import Site
+from saddler_git.engine.rollouts import RolloutScheduler
+from saddler_git.engine.store import RunStore
 from saddler_git.model.cases import SPLITS
 from saddler_git.model.comparison import compare
 from saddler_git.model.errors import OutOfBudget
@@ -50,18 +50,18 @@ class Request:
     """What a rollout has cost elsewhere, for the quote."""
 
 
-def review(site: Site, request: Request, progress: Progress) -> Review:
-    change = change_of(site, request.base, request.head)
-    with terms_for(site, change, request.jobs, request.allow_cases) as terms:
-        return _Hearing(request, change, terms, progress).review(site)
+def review(store: RunStore, request: Request, progress: Progress) -> Review:
+    change = change_of(store, request.base, request.head)
+    with terms_for(store, change, request.jobs, request.allow_cases) as terms:
+        return _Hearing(request, change, terms, progress).review(store)
 
 
 class _Hearing:
     def __init__(self, request: Request, change: Change, terms: Terms, progress: Progress) -> None:
         self._request, self._change, self._terms, self._progress = request, change, terms, progress
-        self._shop, self._settings = terms.shop, terms.shop.project.settings
+        self._components, self._settings = terms.components, terms.components.project.settings
 
-    def review(self, site: Site) -> Review:
+    def review(self, store: RunStore) -> Review:
         if self._terms.before == self._terms.after:
             same = Ruling("accepted", "The trees are identical.")
             needs_gain = self._request.rule != "no-regression"
@@ -71,17 +71,17 @@ class _Hearing:
             return self._found(limits=limits)
         if broken := self._verify():
             return self._found(function=broken, limits=limits)
-        return self._measured(site, limits)
+        return self._measured(store, limits)
 
     def _verify(self) -> Ruling | None:
         """A check that the base fails too says nothing of the change."""
-        runner = self._shop.runner
+        runner = self._components.runner
         if (output := runner.verify(self._terms.after)) and not runner.verify(self._terms.before):
             return Ruling("rejected", f"`verify` fails: {one_line(output)}")
         return None
 
-    def _measured(self, site: Site, limits: Ruling) -> Review:
-        request, gates, cases = self._request, self._settings.gates, self._shop.cases
+    def _measured(self, store: RunStore, limits: Ruling) -> Review:
+        request, gates, cases = self._request, self._settings.gates, self._components.cases
         paired, dev = cases.ids["train"] + cases.ids["dev"], set(cases.ids["dev"])
         marked = [case.id for case in cases.of(*SPLITS) if case.must_pass]
         usual = max(LEAST_PAIRS, PASSES * len(paired))
@@ -89,17 +89,17 @@ class _Hearing:
         # Stored pairs are free, so a small limit does not stop them from being read again.
         pairs = max(usual, (request.budget.rollouts or 0) // 2)
         budget = replace(request.budget, rollouts=most)
-        with open_bench(site, self._shop, budget, self._progress) as bench:
-            pairing = Pairing(bench, self._terms.before, self._terms.after)
+        with open_scheduler(store, self._components, budget, self._progress) as scheduler:
+            pairing = Pairing(scheduler, self._terms.before, self._terms.after)
             first_pass = [Draw(case, 0) for case in paired]
-            self._quote(bench, len(paired), pairing.unpaid(first_pass), most)
+            self._quote(scheduler, len(paired), pairing.unpaid(first_pass), most)
             apart = pairing.is_apart(first_pass)
             acceptance = Acceptance(paired, dev, request.rule, gates.alpha, pairs, apart)
             decision = acceptance.decide(pairing.measure)
             if not (decision.fixed or decision.regressed):
                 # An agent that runs some other copy of the harness would never regress.
                 with suppress(OutOfBudget):
-                    bench.prove(self._terms.before)
+                    scheduler.prove(self._terms.before)
             independent = [decision.dev] if dev else []
             if marked:
                 independent.append(must_pass(marked, pairing, self._settings.search.pass_score))
@@ -110,11 +110,13 @@ class _Hearing:
             cost=cost(gates.cost, pairing.before, pairing.after) if pairing.before else None,
         )
         notes = (*found.notes, _APART) if apart else found.notes
-        return replace(self._scored(found, pairing, decision), spend=bench.meter.spend, notes=notes)
+        return replace(
+            self._scored(found, pairing, decision), spend=scheduler.budget_guard.spend, notes=notes
+        )
 
-    def _quote(self, bench: Bench, cases: int, unpaid: int, most: int) -> None:
+    def _quote(self, scheduler: RolloutScheduler, cases: int, unpaid: int, most: int) -> None:
         say, price = self._progress.say, self._request.usd or self._settings.run.price
-        usd = usual_usd(bench.ledger.rollouts.values(), price)
+        usd = usual_usd(scheduler.ledger.rollouts.values(), price)
         say(f"One pass over {counted(cases, 'case')}: {quote(unpaid, usd, 'new rollout')}.")
         if self._request.rule != "matched":
             say(f"With fresh pairs of those that differ, at most {quote(most, usd)}.")

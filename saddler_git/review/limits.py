@@ -8,9 +8,9 @@ _SHOWN = 20
 
 
 def within_limits(terms: Terms) -> Ruling:
-    shop, scope = terms.shop, terms.shop.project.scope
-    changes = shop.repository.changes(terms.before, terms.after)
-    paths, found = [change.path for change in changes], shop.limits.check(changes)
+    components, scope = terms.components, terms.components.project.scope
+    changes = components.repository.changes(terms.before, terms.after)
+    paths, found = [change.path for change in changes], components.limits.check(changes)
     if not found:
         return Ruling("accepted", f"Nothing is refused in {counted(len(changes), 'file')}.")
     lines = [one_line(sentence) for sentence in found[:_SHOWN]]

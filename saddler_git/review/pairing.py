@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from saddler_git.engine.measurements import match
-from saddler_git.engine.rollouts import Bench
+from saddler_git.engine.rollouts import RolloutScheduler
 from saddler_git.model.cases import SPLITS
 from saddler_git.model.dice import Dice
 from saddler_git.model.steps import Rollout, Trial
@@ -17,22 +17,24 @@ class Pairing:
     changes. Later pairs are the evidence, and belong to these two trees alone.
     """
 
-    def __init__(self, bench: Bench, before: str, after: str) -> None:
-        self._bench, self._trees = bench, (before, after)
-        self._match = match(bench.ledger, before, after)
-        self._dice = Dice(bench.shop.project.settings.search.random_seed, "accept")
-        ids = bench.shop.cases.ids
+    def __init__(self, scheduler: RolloutScheduler, before: str, after: str) -> None:
+        self._scheduler, self._trees = scheduler, (before, after)
+        self._match = match(scheduler.ledger, before, after)
+        self._dice = Dice(scheduler.components.project.settings.search.random_seed, "accept")
+        ids = scheduler.components.cases.ids
         self._places = {case: (s, place) for s in SPLITS for place, case in enumerate(ids[s])}
         self.before: list[Rollout] = []
         self.after: list[Rollout] = []
 
     def unpaid(self, draws: Sequence[Draw]) -> int:
-        return sum(self._bench.stored(trial) is None for trial in self._trials(draws, self._trees))
+        return sum(
+            self._scheduler.stored(trial) is None for trial in self._trials(draws, self._trees)
+        )
 
     def is_apart(self, draws: Sequence[Draw]) -> bool:
         """Whether one side of these is, or once was, measured without the other."""
         sides = [
-            list(filter(None, map(self._bench.stored, self._trials(draws, [tree]))))
+            list(filter(None, map(self._scheduler.stored, self._trials(draws, [tree]))))
             for tree in self._trees
         ]
         is_lopsided = 2 * abs(len(sides[0]) - len(sides[1])) > len(draws)
@@ -42,14 +44,14 @@ class Pairing:
         stage = (
             "fresh pairs" if self.before else _ONE_SIDE if self.is_apart(draws) else "first pass"
         )
-        rollouts = self._bench.run(self._trials(draws, self._trees), stage)
+        rollouts = self._scheduler.run(self._trials(draws, self._trees), stage)
         before, after = rollouts[::2], rollouts[1::2]
         self.before += before
         self.after += after
         return [(old.score, new.score) for old, new in zip(before, after, strict=True)]
 
     def change_alone(self, draws: Sequence[Draw]) -> list[Rollout]:
-        return self._bench.run(self._trials(draws, self._trees[1:]), "must pass")
+        return self._scheduler.run(self._trials(draws, self._trees[1:]), "must pass")
 
     def _trials(self, draws: Sequence[Draw], trees: Sequence[str]) -> list[Trial]:
         return [

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from saddler_git.config.project import load_project
 from saddler_git.engine.prices import usual_usd
 from saddler_git.engine.progress import Progress
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.leaks import leaks
 from saddler_git.evodag.remotes import Move, Remote
 from saddler_git.model.candidates import Candidate
@@ -33,7 +33,7 @@ log = logging.getLogger("saddler_git")
 
 
 @dataclass(frozen=True)
-class Order:
+class PrOptions:
     """What was typed after `pr`."""
 
     candidate: str = "best"
@@ -67,16 +67,16 @@ class Shipment(Report, frozen=True, kw_only=True):
     """Where there is a remote, and the branch was not pushed to it."""
 
 
-def ship(site: Site, history: History, order: Order, progress: Progress) -> Shipment:
+def ship(store: RunStore, history: History, order: PrOptions, progress: Progress) -> Shipment:
     """All that can fail for free is tried before the gates are paid for."""
-    repository, candidate = site.repository, site.candidate(history, order.candidate)
+    repository, candidate = store.repository, store.candidate(history, order.candidate)
     remote = Remote.named(repository, order.remote) if order.remote else Remote.usual(repository)
     stem = f"saddler/{history.name}/pr-"
     with survey(repository, remote, order.target, stem) as (target, there):
         blank = Shipment(
             run=history.name, candidate=candidate.number, target=target.name, base=target.commit
         )
-        if not (items := _build(site, history, candidate, target)):
+        if not (items := _build(store, history, candidate, target)):
             return blank
         tip = items[-1].commit
         branch = place(repository, stem + target.name.replace("/", "-"), tip, there)
@@ -84,12 +84,12 @@ def ship(site: Site, history: History, order: Order, progress: Progress) -> Ship
     route, ref = Route(branch, target.name), f"refs/heads/{branch}"
     sendable = order.push and f"refs/heads/{target.name}" in there
     if sendable:
-        _refuse_secrets(site, ref, tip, target)
+        _refuse_secrets(store, ref, tip, target)
     forge = _usable_forge(remote, route) if remote and sendable else None
     usd = usual_usd(history.rollouts, None)
     request = Request(target.commit, tip, order.rule, order.budget, order.jobs, usd=usd)
-    found = review(site, request, progress)
-    tested = result_for(site, history, candidate.tree)
+    found = review(store, request, progress)
+    tested = result_for(store, history, candidate.tree)
     bundle = Bundle(history, candidate, target.name, items, found, tested)
     shipment = replace(
         blank,
@@ -112,8 +112,8 @@ def ship(site: Site, history: History, order: Order, progress: Progress) -> Ship
     return _open(forge, route, shipment)
 
 
-def _build(site: Site, history: History, candidate: Candidate, target: Target) -> list[Item]:
-    repository, run = site.repository, f"--run {history.name}"
+def _build(store: RunStore, history: History, candidate: Candidate, target: Target) -> list[Item]:
+    repository, run = store.repository, f"--run {history.name}"
     replay = still_to_ship(repository, history, candidate, target.commit)
     if extra := beyond(repository, history, candidate, target.commit):
         log.warning(
@@ -130,7 +130,7 @@ def _build(site: Site, history: History, candidate: Candidate, target: Target) -
         )
     if replay.tree == repository.tree_of(target.commit):
         return []
-    scope = load_project(repository.root, site.config).scope
+    scope = load_project(repository.root, store.config).scope
     if again := taken_out(repository, replay.steps, history.seed.commit, target.commit):
         log.warning(
             f"Offered again, though {target.name} has dropped or rewritten it: {_named(again)}. If "
@@ -153,9 +153,9 @@ def _named(candidates: Iterable[int]) -> str:
     return listed([f"candidate {number}" for number in sorted(candidates)])
 
 
-def _refuse_secrets(site: Site, ref: str, tip: str, target: Target) -> None:
+def _refuse_secrets(store: RunStore, ref: str, tip: str, target: Target) -> None:
     """`limits` reads neither commit messages nor the environment."""
-    if found := list(leaks(site.repository, {ref: tip}, [target.commit])):
+    if found := list(leaks(store.repository, {ref: tip}, [target.commit])):
         raise Refused(
             "\n".join(found[:10]),
             "Nothing was sent or paid. If that is no secret, or is revoked, add `--no-push` and "

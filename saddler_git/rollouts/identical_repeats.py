@@ -21,7 +21,7 @@ def fingerprint(trace: Path) -> str:
     return blake2b(b"\0".join(map(Path.read_bytes, files)), digest_size=8).hexdigest()
 
 
-class Echoes:
+class IdenticalRepeats:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._first: dict[tuple[str, str], tuple[int, str]] = {}

@@ -21,7 +21,7 @@ from saddler_git.process.secrets import Secrets
 from saddler_git.rollouts.blueprint import Blueprint
 from saddler_git.rollouts.canary import Canary, Probe, Witness, keeps_access_times, send_canary
 from saddler_git.rollouts.copies import Copies
-from saddler_git.rollouts.identical_repeats import Echoes
+from saddler_git.rollouts.identical_repeats import IdenticalRepeats
 from saddler_git.rollouts.judges import Answer
 from saddler_git.rollouts.overlays import Overlays
 from saddler_git.rollouts.preflight import Preflight
@@ -56,7 +56,7 @@ class LocalRunner:
             Overlays(self._blueprint, private) if self.sandboxed else Copies(self._blueprint)
         )
         self._scoring = Scoring(self._run, self._isolation, seed, grader, self._children)
-        self._echoes, self._witness = Echoes(), Witness(project.scope.component)
+        self._echoes, self._witness = IdenticalRepeats(), Witness(project.scope.component)
         self._unfit: dict[str, Outcome] = {}
         """The trees that `setup` fails on."""
         self._fit: set[str] = set()

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from saddler_git.engine.budget import Meter
+from saddler_git.engine.budget import BudgetGuard
 from saddler_git.model.errors import OutOfBudget
 from saddler_git.model.money import Budget, Tokens, Usage
 from saddler_git.model.steps import Rollout, Session
@@ -16,12 +16,12 @@ def step(usd=None, tokens=None, status="scored"):
     return Rollout(**place, score=0, status=status, usage=usage)
 
 
-def spend_all(meter, steps):
+def spend_all(budget_guard, steps):
     def take(paid):
         try:
-            with meter.admit("rollout"):
+            with budget_guard.admit("rollout"):
                 time.sleep(0.0005)
-                meter.charge(paid)
+                budget_guard.charge(paid)
         except OutOfBudget as spent:
             return spent.limit
 
@@ -33,9 +33,9 @@ def spend_all(meter, steps):
 def test_no_step_as_cheap_as_one_seen_overshoots_and_none_that_fits_is_refused(seed):
     rng = random.Random(seed)
     limit = rng.uniform(2, 20)
-    meter = Meter(Budget(usd=limit), [step(1.0)])
-    assert spend_all(meter, [step(rng.random()) for _ in range(100)]) == {"usd"}
-    assert limit - 1 < meter.spend.usd <= limit
+    budget_guard = BudgetGuard(Budget(usd=limit), [step(1.0)])
+    assert spend_all(budget_guard, [step(rng.random()) for _ in range(100)]) == {"usd"}
+    assert limit - 1 < budget_guard.spend.usd <= limit
 
 
 @pytest.mark.parametrize(
@@ -43,22 +43,24 @@ def test_no_step_as_cheap_as_one_seen_overshoots_and_none_that_fits_is_refused(s
     [(Budget(usd=1.2), 3), (Budget(tokens=250), 2), (Budget(rollouts=13), 13)],
 )
 def test_each_limit_is_met_exactly_from_a_cold_start(budget, rollouts):
-    meter = Meter(budget)
-    spend_all(meter, [step(0.4, 100)] * 40)
-    assert meter.spend.rollouts == rollouts
+    budget_guard = BudgetGuard(budget)
+    spend_all(budget_guard, [step(0.4, 100)] * 40)
+    assert budget_guard.spend.rollouts == rollouts
 
 
 def test_nothing_starts_beside_the_first_of_a_kind_whose_price_is_unknown():
-    meter = Meter(Budget(usd=3), [step(1.0)])
+    budget_guard = BudgetGuard(Budget(usd=3), [step(1.0)])
     session = Session(key="", kind="diagnose", status="answered", usage=Usage(2.0))
-    with ThreadPoolExecutor(1) as pool, meter.admit("diagnose"):
-        rollouts = pool.submit(spend_all, meter, [step(1.0)])
+    with ThreadPoolExecutor(1) as pool, budget_guard.admit("diagnose"):
+        rollouts = pool.submit(spend_all, budget_guard, [step(1.0)])
         wait([rollouts], timeout=0.1)
-        meter.charge(session)
-    assert (rollouts.result(), meter.spend.usd) == ({"usd"}, 3)
+        budget_guard.charge(session)
+    assert (rollouts.result(), budget_guard.spend.usd) == ({"usd"}, 3)
 
 
 def test_an_unknown_cost_counts_as_the_dearest_and_time_carries_over():
-    meter = Meter(Budget(usd=3), [step(1.0), step(status="crashed"), step(status="outage")])
-    assert (meter.usd_left, meter.spend.cost_usd) == (1, None)
-    assert spend_all(Meter(Budget(minutes=5), minutes=5), [step()]) == {"minutes"}
+    budget_guard = BudgetGuard(
+        Budget(usd=3), [step(1.0), step(status="crashed"), step(status="outage")]
+    )
+    assert (budget_guard.usd_left, budget_guard.spend.cost_usd) == (1, None)
+    assert spend_all(BudgetGuard(Budget(minutes=5), minutes=5), [step()]) == {"minutes"}

@@ -1,7 +1,7 @@
 import pytest
 
 from saddler_git.engine.progress import Progress
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.model.money import Tokens, Usage
 from saddler_git.model.steps import Outcome
 from saddler_git.onboarding.doctor import examine
@@ -13,7 +13,7 @@ from tests.support.toy import Toy
 
 
 def checkup(toy):
-    found = examine(Site.find(toy.path / "saddler.yaml"), Progress())
+    found = examine(RunStore.find(toy.path / "saddler.yaml"), Progress())
     assert found.spend.rollouts == len(toy.paid())
     return found, {check.name: f"{check.status}: {check.reason}" for check in found.checks}
 

@@ -10,7 +10,7 @@ import pytest
 
 from saddler_git.model.errors import Unfinished
 from saddler_git.process.children import Cancelled, Children
-from saddler_git.process.forkserver import Nursery
+from saddler_git.process.forkserver import Forkserver
 from saddler_git.process.sandbox import Sandbox
 from saddler_git.process.scratch import Scratch, scratch_root
 from saddler_git.process.supervisor import KEPT_BYTES
@@ -123,14 +123,14 @@ def test_a_program_whose_environment_is_hidden_may_clean_up_too(run, children, n
 
 
 def test_those_who_share_a_nursery_stop_one_by_one(tmp_path):
-    nursery = Nursery()
-    first, second = Children(nursery), Children(nursery)
+    forkserver = Forkserver()
+    first, second = Children(forkserver), Children(forkserver)
     given = {"cwd": tmp_path, "env": {}, "stdout": tmp_path / "out", "stderr": tmp_path / "out"}
     assert first.run("exit 3", **given).code == 3
     first.close()
     assert second.run("exit 4", **given).code == 4
     second.close()
-    nursery.close()
+    forkserver.close()
 
 
 @pytest.mark.parametrize("mode", ["adopted"])

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.model.candidates import Candidate, Lesson, Score
 from saddler_git.model.comparison import compare
 from saddler_git.model.events import Discarded
@@ -114,7 +114,7 @@ def test_no_edge_passes_through_a_stranger():
 def test_the_command(tmp_path_factory, tmp_path):
     toy = toy_run(tmp_path_factory, tmp_path)
     before = toy.checkout()
-    with Site.find(toy.path / "saddler.yaml").journal().locked():
+    with RunStore.find(toy.path / "saddler.yaml").journal().locked():
         result = toy.json("test")
         page = Path(toy.saddler("report").stdout.strip()).read_text()
     assert toy.checkout() == before

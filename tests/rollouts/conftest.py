@@ -1,16 +1,16 @@
 import pytest
 
 from saddler_git.rollouts import judges
-from tests.support.runner import Bench, need_sandbox
+from tests.support.runner import RolloutScheduler, need_sandbox
 
 
 @pytest.fixture
 def plain(repo, monkeypatch):
     """Without a sandbox."""
     monkeypatch.setattr(judges, "FIRST_PAUSE", 0)
-    bench = Bench(repo, "none")
-    yield bench
-    bench.close()
+    scheduler = RolloutScheduler(repo, "none")
+    yield scheduler
+    scheduler.close()
 
 
 @pytest.fixture
@@ -21,5 +21,5 @@ def confined(plain):
 
 
 @pytest.fixture(params=["plain", "confined"])
-def bench(request):
+def scheduler(request):
     return request.getfixturevalue(request.param)

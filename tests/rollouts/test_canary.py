@@ -18,28 +18,28 @@ def access_times(tmp_path):
         pytest.skip("this file system keeps no access times")
 
 
-def test_an_agent_that_loads_its_harness_costs_nothing_to_prove(bench, tmp_path, caplog):
+def test_an_agent_that_loads_its_harness_costs_nothing_to_prove(scheduler, tmp_path, caplog):
     agent = f"import tools\nopen('a.md', encoding='utf-8').read()\nopen('{tmp_path}/paid', 'w')"
     files = {"agent.py": agent, "tools.py": "", "a.md": ""}
-    canary = bench.start(PYTHON, files, top=HARNESS, judge="exit-code", price=1).canary(CASE)
+    canary = scheduler.start(PYTHON, files, top=HARNESS, judge="exit-code", price=1).canary(CASE)
     canary.enforce()
     assert (canary.noticed, canary.paid) == (("middleware", "prompt", "tool"), None)
     assert not (tmp_path / "paid").exists()
     assert not caplog.messages
-    assert bench.run().score == 1
+    assert scheduler.run().score == 1
 
 
-def test_a_prompt_that_is_read_without_a_crash_costs_one_rollout(bench):
-    canary = bench.start("cat a.md", {"a.md": ""}, judge="exit-code", price=1).canary(CASE)
+def test_a_prompt_that_is_read_without_a_crash_costs_one_rollout(scheduler):
+    canary = scheduler.start("cat a.md", {"a.md": ""}, judge="exit-code", price=1).canary(CASE)
     canary.enforce()
     assert (canary.noticed, canary.paid.usage.usd) == (("prompt",), 1)
 
 
 @pytest.mark.parametrize("code", [0, 1])
-def test_an_agent_that_runs_another_copy_is_refused(bench, tmp_path, code):
+def test_an_agent_that_runs_another_copy_is_refused(scheduler, tmp_path, code):
     (tmp_path / "installed.sh").write_text(f"exit {code}")
-    runner = bench.start(f"sh {tmp_path}/installed.sh", {"agent.sh": ""}, judge="exit-code")
-    bench.run()
+    runner = scheduler.start(f"sh {tmp_path}/installed.sh", {"agent.sh": ""}, judge="exit-code")
+    scheduler.run()
     with pytest.raises(UsageError, match="does not use the candidate's harness"):
         runner.prove(CASE, 0)
 
@@ -74,10 +74,12 @@ def test_without_access_times_only_code_is_shown_to_be_unused(component, conclus
 
 
 @pytest.mark.parametrize("more", [{}, {"setup": "cat agent.py"}])
-def test_an_ordinary_rollout_is_proof_enough(bench, tmp_path, more):
+def test_an_ordinary_rollout_is_proof_enough(scheduler, tmp_path, more):
     files, log = {"agent.py": "", "tools.py": "", "a.md": "text"}, tmp_path / "log"
-    runner = bench.start(f"cat a.md; echo >> {log}", files, top=HARNESS, judge="exit-code", **more)
-    assert [bench.output(), bench.output()] == ["text", "text"]
+    runner = scheduler.start(
+        f"cat a.md; echo >> {log}", files, top=HARNESS, judge="exit-code", **more
+    )
+    assert [scheduler.output(), scheduler.output()] == ["text", "text"]
     assert runner.prove(CASE, 1) is None
     assert runner.canary(CASE).unnoticed == (("tool",) if more else ("middleware", "tool"))
     assert log.read_text() == "\n\n"

@@ -30,14 +30,14 @@ sys.meta_path.append(Finder())
 def install_editable(environment, repo, style="path"):
     """What pip and uv leave, without needing a build backend from a registry."""
     venv.create(environment, symlinks=True)
-    [site] = environment.glob("lib/*/site-packages")
+    [store] = environment.glob("lib/*/site-packages")
     if style == "path":
-        (site / "_bot.pth").write_text(f"{repo.path}/src\n")
+        (store / "_bot.pth").write_text(f"{repo.path}/src\n")
     else:
-        (site / "__editable___bot_finder.py").write_text(
+        (store / "__editable___bot_finder.py").write_text(
             FINDER.format(package=f"{repo.path}/src/bot")
         )
-        (site / "__editable__.bot.pth").write_text("import __editable___bot_finder\n")
+        (store / "__editable__.bot.pth").write_text("import __editable___bot_finder\n")
     script = environment / "bin/bot"
     script.write_text(f"#!{environment}/bin/python\nfrom bot import main\nmain()\n")
     script.chmod(0o755)
@@ -47,35 +47,35 @@ def install_editable(environment, repo, style="path"):
     ("command", "style"),
     [(".venv/bin/bot", "path"), ("bot", "finder")],
 )
-def test_an_editable_install_runs_the_candidate(bench, monkeypatch, command, style):
-    install_editable(bench.repo.path / ".venv", bench.repo, style)
+def test_an_editable_install_runs_the_candidate(scheduler, monkeypatch, command, style):
+    install_editable(scheduler.repo.path / ".venv", scheduler.repo, style)
     if command == "bot":
-        monkeypatch.setenv("PATH", f"{bench.repo.path}/.venv/bin", prepend=":")
-    bench.start(command, PACKAGE, judge="exit-code", link=[".venv"]).check()
-    child = bench.candidate(PATCH)
-    before = bench.repo.checkout()
-    assert [bench.output(child), bench.output()] == ["child", "seed"]
-    assert bench.repo.checkout() == before
+        monkeypatch.setenv("PATH", f"{scheduler.repo.path}/.venv/bin", prepend=":")
+    scheduler.start(command, PACKAGE, judge="exit-code", link=[".venv"]).check()
+    child = scheduler.candidate(PATCH)
+    before = scheduler.repo.checkout()
+    assert [scheduler.output(child), scheduler.output()] == ["child", "seed"]
+    assert scheduler.repo.checkout() == before
 
 
 @pytest.mark.parametrize("style", ["path", "finder"])
-def test_so_does_one_in_an_environment_elsewhere(bench, tmp_path, monkeypatch, style):
-    install_editable(tmp_path / "env", bench.repo, style)
+def test_so_does_one_in_an_environment_elsewhere(scheduler, tmp_path, monkeypatch, style):
+    install_editable(tmp_path / "env", scheduler.repo, style)
     monkeypatch.setenv("PATH", f"{tmp_path}/env/bin", prepend=":")
-    bench.start("bot", PACKAGE, judge="exit-code")
-    assert bench.output(bench.candidate(PATCH)) == "child"
+    scheduler.start("bot", PACKAGE, judge="exit-code")
+    assert scheduler.output(scheduler.candidate(PATCH)) == "child"
 
 
-def test_a_link_may_itself_be_a_symlink(bench, tmp_path):
-    install_editable(tmp_path / "env", bench.repo)
-    (bench.repo.path / ".venv").symlink_to(tmp_path / "env")
-    bench.start(".venv/bin/bot; rm -r .venv/bin", PACKAGE, judge="exit-code", link=[".venv"])
-    assert bench.output(bench.candidate(PATCH)) == "child"
+def test_a_link_may_itself_be_a_symlink(scheduler, tmp_path):
+    install_editable(tmp_path / "env", scheduler.repo)
+    (scheduler.repo.path / ".venv").symlink_to(tmp_path / "env")
+    scheduler.start(".venv/bin/bot; rm -r .venv/bin", PACKAGE, judge="exit-code", link=[".venv"])
+    assert scheduler.output(scheduler.candidate(PATCH)) == "child"
     assert (tmp_path / "env/bin/bot").exists()
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
-def test_an_npm_workspace_runs_the_candidate_and_npm_ci_harms_nothing(bench):
+def test_an_npm_workspace_runs_the_candidate_and_npm_ci_harms_nothing(scheduler):
     files = {
         ".gitignore": "node_modules\n",
         "package.json": '{"name": "mono", "workspaces": ["packages/*"]}',
@@ -84,84 +84,84 @@ def test_an_npm_workspace_runs_the_candidate_and_npm_ci_harms_nothing(bench):
         "packages/agent/agent.js": "console.log(require('tools'))",
     }
     flags = "--offline --no-audit --no-fund --no-update-notifier"
-    bench.repo.write(files | {"node_modules/.mine": "kept"})
-    subprocess.run(f"npm install {flags}", shell=True, cwd=bench.repo.path, check=True)
+    scheduler.repo.write(files | {"node_modules/.mine": "kept"})
+    subprocess.run(f"npm install {flags}", shell=True, cwd=scheduler.repo.path, check=True)
     run = {"at": "packages/agent/", "judge": "exit-code", "link": ["../../node_modules"]}
     for setup in ({}, {"setup": f"cd ../.. && npm ci {flags}"}):
-        bench.start("node agent.js", **run, **setup).check()
-        child = bench.candidate({"packages/tools/index.js": "module.exports = 'child'"})
-        before = bench.repo.checkout()
-        assert bench.output(child) == "child"
-        assert bench.repo.checkout() == before
+        scheduler.start("node agent.js", **run, **setup).check()
+        child = scheduler.candidate({"packages/tools/index.js": "module.exports = 'child'"})
+        before = scheduler.repo.checkout()
+        assert scheduler.output(child) == "child"
+        assert scheduler.repo.checkout() == before
 
 
-def test_what_a_rollout_writes_reaches_no_other_and_not_the_user(bench):
-    bench.repo.write({"deps/lib": "lib ", ".env": "env "})
+def test_what_a_rollout_writes_reaches_no_other_and_not_the_user(scheduler):
+    scheduler.repo.write({"deps/lib": "lib ", ".env": "env "})
     script = """cat a.md deps/lib .env; cat new deps/new ~/new $TMPDIR/new 2>/dev/null
         for file in $(cat); do echo spoilt > $file; done; echo spoilt | tee ~/new > $TMPDIR/new"""
     files = {"a.md": "a ", ".gitignore": "deps\n.env\n"}
-    bench.start(script, files, judge="exit-code", link=["deps", ".env"])
-    before = bench.repo.checkout()
+    scheduler.start(script, files, judge="exit-code", link=["deps", ".env"])
+    before = scheduler.repo.checkout()
     for written in ("new deps/new", "a.md", "deps/lib", ".env", ""):
-        assert bench.output(input=written) == "a lib env"
-    assert bench.repo.checkout() == before
+        assert scheduler.output(input=written) == "a lib env"
+    assert scheduler.repo.checkout() == before
 
 
-def test_rollouts_at_the_same_time_do_not_share_files(bench, tmp_path):
+def test_rollouts_at_the_same_time_do_not_share_files(scheduler, tmp_path):
     (meet := tmp_path / "meet").mkdir()
     script = f"""cat > mine; touch {meet}/$SADDLER_REPEAT
         until [ $(ls {meet} | wc -l) = 3 ]; do sleep 0.02; done; cat mine"""
-    bench.start(script, judge="exact")
+    scheduler.start(script, judge="exact")
     with ThreadPoolExecutor(3) as pool:
-        outcomes = pool.map(lambda n: bench.run(repeat=n, input=n, expected=n), range(3))
+        outcomes = pool.map(lambda n: scheduler.run(repeat=n, input=n, expected=n), range(3))
     assert [outcome.score for outcome in outcomes] == [1, 1, 1]
 
 
-def test_what_setup_does_to_a_link_lasts_for_that_tree_only(bench):
-    bench.repo.write({"deps/old": "", "deps/other": ""})
+def test_what_setup_does_to_a_link_lasts_for_that_tree_only(scheduler):
+    scheduler.repo.write({"deps/old": "", "deps/other": ""})
     files = {".gitignore": "deps\n", "agent.sh": "rm deps/old; touch deps/new"}
-    bench.start("ls deps", files, judge="exit-code", link=["deps"], setup="sh agent.sh")
-    before = bench.repo.checkout()
-    assert bench.output().split() == ["new", "other"]
-    assert bench.repo.checkout() == before
+    scheduler.start("ls deps", files, judge="exit-code", link=["deps"], setup="sh agent.sh")
+    before = scheduler.repo.checkout()
+    assert scheduler.output().split() == ["new", "other"]
+    assert scheduler.repo.checkout() == before
     for number in range(2):
-        assert bench.output(bench.candidate({"agent.sh": f": {number}"})).split() == [
+        assert scheduler.output(scheduler.candidate({"agent.sh": f": {number}"})).split() == [
             "old",
             "other",
         ]
 
 
-def test_a_path_to_the_repository_leads_to_the_candidate(bench):
-    root = bench.repo.path
+def test_a_path_to_the_repository_leads_to_the_candidate(scheduler):
+    root = scheduler.repo.path
     (root / "alias").symlink_to(root / "a.md")
     script = f"cat {root}/a.md $PROMPT alias"
-    bench.start(script, {"a.md": "seed "}, judge="exit-code", env={"PROMPT": f"{root}/a.md"})
-    assert bench.output(bench.candidate({"a.md": "child "})) == "child child child"
+    scheduler.start(script, {"a.md": "seed "}, judge="exit-code", env={"PROMPT": f"{root}/a.md"})
+    assert scheduler.output(scheduler.candidate({"a.md": "child "})) == "child child child"
 
 
-def test_answer_keys_inside_a_link_are_withheld(bench):
-    bench.repo.write({"data/facts": "facts", "data/keys/1": "secret"})
+def test_answer_keys_inside_a_link_are_withheld(scheduler):
+    scheduler.repo.write({"data/facts": "facts", "data/keys/1": "secret"})
     run = {"judge": "exit-code", "link": ["data"], "top": {"protected": ["data/keys"]}}
-    bench.start("cat data/facts data/keys/1; true", {".gitignore": "data\n"}, **run)
-    assert bench.output() == "facts"
+    scheduler.start("cat data/facts data/keys/1; true", {".gitignore": "data\n"}, **run)
+    assert scheduler.output() == "facts"
 
 
 @pytest.mark.parametrize("cache", ["~/.replies", "~/.cache/agent"])
-def test_a_cache_under_home_is_private_but_credentials_are_found(bench, home, cache):
+def test_a_cache_under_home_is_private_but_credentials_are_found(scheduler, home, cache):
     for name in (".config/agent/key", ".cache/tools/version"):
         (home / name).parent.mkdir(parents=True)
         (home / name).write_text("found ")
     script = f"""cat ~/.config/agent/key ~/.cache/tools/version; mkdir -p {cache}
         test -e {cache}/reply || echo $SADDLER_REPEAT > {cache}/reply; cat {cache}/reply"""
-    bench.start(script, judge="exit-code")
-    assert [bench.output(repeat=n) for n in (1, 2)] == ["found found 1", "found found 2"]
+    scheduler.start(script, judge="exit-code")
+    assert [scheduler.output(repeat=n) for n in (1, 2)] == ["found found 1", "found found 2"]
     assert not list(home.rglob("reply"))
 
 
-def test_so_is_one_that_was_there_before(bench, home):
+def test_so_is_one_that_was_there_before(scheduler, home):
     (home / ".llm_cache").mkdir()
-    bench.start("mkdir -p ~/.llm_cache; mkdir ~/.llm_cache/reply", judge="exit-code")
-    assert [bench.run().score for _ in range(2)] == [1, 1]
+    scheduler.start("mkdir -p ~/.llm_cache; mkdir ~/.llm_cache/reply", judge="exit-code")
+    assert [scheduler.run().score for _ in range(2)] == [1, 1]
     assert not list(home.rglob("reply"))
 
 
@@ -224,18 +224,18 @@ def test_case_files_outside_the_repository_are_hidden_from_the_agent(confined, t
 
 
 @pytest.mark.skipif(not shutil.which("uv"), reason="uv is not installed")
-def test_a_real_uv_project_under_a_path_with_spaces_and_accents(bench, tmp_path):
-    bench.repo.path = bench.repo.path.rename(tmp_path / "mon dépôt")
+def test_a_real_uv_project_under_a_path_with_spaces_and_accents(scheduler, tmp_path):
+    scheduler.repo.path = scheduler.repo.path.rename(tmp_path / "mon dépôt")
     version = subprocess.check_output(["uv", "--version"], text=True).split()[1]
     build = f"""[project.scripts]\nbot = "bot:main"
         [build-system]\nrequires = ["uv_build=={version}"]\nbuild-backend = "uv_build"\n"""
-    bench.repo.write(PACKAGE | {"pyproject.toml": PACKAGE["pyproject.toml"] + build})
+    scheduler.repo.write(PACKAGE | {"pyproject.toml": PACKAGE["pyproject.toml"] + build})
     sync = ["uv", "sync", "--offline", "--python", sys.executable]
-    subprocess.run(sync, cwd=bench.repo.path, check=True, capture_output=True)
+    subprocess.run(sync, cwd=scheduler.repo.path, check=True, capture_output=True)
     script = ".venv/bin/bot; uv run --offline bot"
     for more in ({}, {"setup": [*sync, "--reinstall"]}):
-        bench.start(script, judge="exit-code", link=[".venv"], **more).check()
-        child = bench.candidate(PATCH)
-        before = bench.repo.checkout()
-        assert bench.output(child).split() == ["child", "child"]
-        assert bench.repo.checkout() == before
+        scheduler.start(script, judge="exit-code", link=[".venv"], **more).check()
+        child = scheduler.candidate(PATCH)
+        before = scheduler.repo.checkout()
+        assert scheduler.output(child).split() == ["child", "child"]
+        assert scheduler.repo.checkout() == before

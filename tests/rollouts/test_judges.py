@@ -32,17 +32,19 @@ def test_under_exit_code_a_failure_is_a_verdict_not_a_crash(plain):
     assert endings == [("scored", 1), ("scored", 0), ("crashed", 0), ("outage", None)]
 
 
-def test_a_command_judge_is_the_seeds_and_sees_all_of_the_rollout(bench):
+def test_a_command_judge_is_the_seeds_and_sees_all_of_the_rollout(scheduler):
     judge = """set -e; grep -q '"expected": "x"' $SADDLER_CASE; cat key > $SADDLER_OUT/leak
         seen=$(echo $(cat - $SADDLER_WORK/w $SADDLER_OUT/o))
         echo "a line of logging"
         echo "{\\"score\\": 0.5, \\"feedback\\": \\"$seen\\"}" """
     agent = "echo said; echo work > $SADDLER_WORK/w; echo out > $SADDLER_OUT/o"
     files = {"judge.sh": judge, "key": "secret"}
-    bench.start(agent, files, judge={"command": "sh judge.sh"}, price=1, top={"protected": ["key"]})
-    outcome = bench.run(bench.candidate({"judge.sh": PASS}), expected="x")
+    scheduler.start(
+        agent, files, judge={"command": "sh judge.sh"}, price=1, top={"protected": ["key"]}
+    )
+    outcome = scheduler.run(scheduler.candidate({"judge.sh": PASS}), expected="x")
     assert (outcome.score, outcome.feedback, outcome.usage.usd) == (0.5, "said work out", 1)
-    assert not (bench.trace / "leak").exists()
+    assert not (scheduler.trace / "leak").exists()
 
 
 @pytest.mark.parametrize(("failures", "status"), [(2, "scored"), (3, "invalid")])
@@ -108,7 +110,7 @@ def test_a_crash_stays_a_crash_and_masked_output_is_not_judged(plain):
     assert runner.rescore(case, plain.trace) is None
 
 
-def test_a_command_judge_gets_the_work_folder_back_as_it_was_left(bench, tmp_path):
+def test_a_command_judge_gets_the_work_folder_back_as_it_was_left(scheduler, tmp_path):
     (fixture := tmp_path / "fixture/gone").mkdir(parents=True)
     for name in ("same", "edited", "gone/deep"):
         (fixture.parent / name).write_text("old ")
@@ -117,11 +119,11 @@ def test_a_command_judge_gets_the_work_folder_back_as_it_was_left(bench, tmp_pat
         "cd $SADDLER_WORK; echo $(find . $SADDLER_OUT/* | sed s,.*/,, | sort) $(cat *e*; ./run)"
     )
     judge = f"""echo "{{\\"score\\": 1, \\"feedback\\": \\"$({listing})\\"}}" """
-    runner = bench.start("cd $SADDLER_WORK; sh", judge={"command": judge})
+    runner = scheduler.start("cd $SADDLER_WORK; sh", judge={"command": judge})
     work = "rm -r gone; echo new > edited; mkdir void; echo 'echo ran' > run; chmod +x run"
-    first = bench.run(input=f"{work}; touch $SADDLER_OUT/log", files=case.files)
+    first = scheduler.run(input=f"{work}; touch $SADDLER_OUT/log", files=case.files)
     assert first.feedback == ". edited log run same void new old ran"
-    assert runner.rescore(case, bench.trace).feedback == first.feedback
-    assert not (bench.trace / "saddler-work/same").exists()
-    bench.run(input="ln -s same link", files=case.files)
-    assert runner.rescore(case, bench.trace) is None
+    assert runner.rescore(case, scheduler.trace).feedback == first.feedback
+    assert not (scheduler.trace / "saddler-work/same").exists()
+    scheduler.run(input="ln -s same link", files=case.files)
+    assert runner.rescore(case, scheduler.trace) is None

@@ -57,8 +57,8 @@ def test_what_may_work_is_let_through(plain, command, more):
 
 def test_an_install_that_is_not_editable_is_refused(plain):
     venv.create(plain.repo.path / ".venv", symlinks=True)
-    [site] = plain.repo.path.glob(".venv/lib/*/site-packages")
-    (record := site / "bot-1.dist-info").mkdir()
+    [store] = plain.repo.path.glob(".venv/lib/*/site-packages")
+    (record := store / "bot-1.dist-info").mkdir()
     (record / "RECORD").write_text("bot/tools.py,sha256=x,1\n")
     note = {"url": plain.repo.path.as_uri(), "dir_info": {}}
     (record / "direct_url.json").write_text(json.dumps(note))

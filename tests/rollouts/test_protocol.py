@@ -15,30 +15,32 @@ from tests.support.runner import eventually, running
 RESULT = "> $SADDLER_OUT/result.json"
 
 
-def test_the_agent_gets_its_case_and_its_result_is_the_outcome(bench):
+def test_the_agent_gets_its_case_and_its_result_is_the_outcome(scheduler):
     result = {"score": 0.5, "feedback": "half", "cost_usd": 0.25, "tokens": 9}
     script = f"cat; echo; cat $SADDLER_CASE; echo; echo $SADDLER_REPEAT; cat result {RESULT}"
-    bench.start(script, {"result": json.dumps(result)})
-    outcome = bench.run(repeat=7, input={"q": "é $(id)"}, expected=4, extra={"topic": "sums"})
+    scheduler.start(script, {"result": json.dumps(result)})
+    outcome = scheduler.run(repeat=7, input={"q": "é $(id)"}, expected=4, extra={"topic": "sums"})
     assert (outcome.status, outcome.score, outcome.feedback) == ("scored", 0.5, "half")
     assert outcome.usage == Usage(0.25, Tokens(unsplit=9))
-    stdin, case, repeat = map(json.loads, (bench.trace / "stdout.txt").read_text().splitlines())
+    stdin, case, repeat = map(json.loads, (scheduler.trace / "stdout.txt").read_text().splitlines())
     assert (stdin, repeat) == ({"q": "é $(id)"}, 7)
     assert case == {"id": "a", "input": stdin, "expected": 4, "topic": "sums"}
 
 
-def test_with_a_judge_the_agent_neither_sees_the_answer_nor_scores_itself(bench):
+def test_with_a_judge_the_agent_neither_sees_the_answer_nor_scores_itself(scheduler):
     script = f"""cat $SADDLER_CASE; ls -A; echo '{{"score": 1, "cost_usd": 2}}' {RESULT}"""
-    bench.start(script, {"key.txt": "", "a.md": ""}, judge="exact", top={"protected": ["key.txt"]})
-    outcome = bench.run(input="q", expected="five")
+    scheduler.start(
+        script, {"key.txt": "", "a.md": ""}, judge="exact", top={"protected": ["key.txt"]}
+    )
+    outcome = scheduler.run(input="q", expected="five")
     assert (outcome.score, outcome.usage.usd) == (0, 2)
-    assert (bench.trace / "stdout.txt").read_text() == '{"id": "a", "input": "q"}a.md\n'
+    assert (scheduler.trace / "stdout.txt").read_text() == '{"id": "a", "input": "q"}a.md\n'
 
 
-def test_without_a_judge_the_scorer_is_there_but_the_cases_are_not(bench):
+def test_without_a_judge_the_scorer_is_there_but_the_cases_are_not(scheduler):
     script = f"""ls -A; echo '{{"score": 1}}' {RESULT}"""
-    bench.start(script, {"scorer.py": ""}, top={"protected": ["scorer.py"]})
-    assert bench.output().split() == ["saddler.yaml", "scorer.py"]
+    scheduler.start(script, {"scorer.py": ""}, top={"protected": ["scorer.py"]})
+    assert scheduler.output().split() == ["saddler.yaml", "scorer.py"]
 
 
 @pytest.mark.parametrize(
@@ -66,17 +68,17 @@ def test_each_ending_counts_as_the_protocol_says(plain, script, status, said):
     assert said in outcome.feedback
 
 
-def test_a_hang_after_a_score_is_zero_and_its_cost_still_counts(bench):
-    bench.start(f"""echo '{{"score": 1, "cost_usd": 3}}' {RESULT}; sleep 999""", timeout=1)
-    outcome = bench.run()
+def test_a_hang_after_a_score_is_zero_and_its_cost_still_counts(scheduler):
+    scheduler.start(f"""echo '{{"score": 1, "cost_usd": 3}}' {RESULT}; sleep 999""", timeout=1)
+    outcome = scheduler.run()
     assert (outcome.status, outcome.score, outcome.usage.usd) == ("crashed", 0, 3)
     assert "timed out" in outcome.feedback
 
 
-def test_like_crashes_read_alike(bench):
-    bench.start("echo $PWD $PWD/agent.py $SADDLER_OUT/x $TMPDIR >&2; exit 1")
+def test_like_crashes_read_alike(scheduler):
+    scheduler.start("echo $PWD $PWD/agent.py $SADDLER_OUT/x $TMPDIR >&2; exit 1")
     with ThreadPoolExecutor(3) as pool:
-        feedback = {outcome.feedback for outcome in pool.map(lambda _: bench.run(), range(3))}
+        feedback = {outcome.feedback for outcome in pool.map(lambda _: scheduler.run(), range(3))}
     assert len(feedback) == 1
     assert str(scratch_root()) not in feedback.pop()
 
@@ -89,11 +91,11 @@ def test_price_applies_only_where_no_cost_is_reported(plain):
     assert plain.run(input={"score": 1}).usage.usd is None
 
 
-def test_each_rollout_gets_a_fresh_copy_of_the_fixture(bench, tmp_path):
+def test_each_rollout_gets_a_fresh_copy_of_the_fixture(scheduler, tmp_path):
     (fixture := tmp_path / "fixture").mkdir()
     (fixture / "a").write_text("one")
-    bench.start("cd $SADDLER_WORK; cat *; echo two > a; echo three > b", judge="exit-code")
-    assert [bench.output(files=str(fixture)) for _ in range(2)] == ["one", "one"]
+    scheduler.start("cd $SADDLER_WORK; cat *; echo two > a; echo three > b", judge="exit-code")
+    assert [scheduler.output(files=str(fixture)) for _ in range(2)] == ["one", "one"]
     assert [path.read_text() for path in fixture.iterdir()] == ["one"]
 
 
@@ -104,27 +106,31 @@ def test_env_expands_variables_and_drops_those_that_lead_to_the_repository(plain
     assert plain.output() == "<me> $B no"
 
 
-def test_commands_run_in_the_folder_of_the_settings(bench):
-    bench.start("cat a ../b", {"sub/a": "A", "b": "B"}, at="sub/", judge="exit-code")
-    assert bench.output() == "AB"
+def test_commands_run_in_the_folder_of_the_settings(scheduler):
+    scheduler.start("cat a ../b", {"sub/a": "A", "b": "B"}, at="sub/", judge="exit-code")
+    assert scheduler.output() == "AB"
 
 
-def test_setup_runs_once_and_what_it_makes_is_there(bench, tmp_path):
+def test_setup_runs_once_and_what_it_makes_is_there(scheduler, tmp_path):
     log = tmp_path / "log"
-    bench.start("cat built", {"a.md": "A"}, judge="exit-code", setup=f"cp a.md built; echo >>{log}")
-    child = bench.candidate({"a.md": "B"})
-    assert [bench.output(tree) for tree in (None, child, None, child)] == ["A", "B", "A", "B"]
+    scheduler.start(
+        "cat built", {"a.md": "A"}, judge="exit-code", setup=f"cp a.md built; echo >>{log}"
+    )
+    child = scheduler.candidate({"a.md": "B"})
+    assert [scheduler.output(tree) for tree in (None, child, None, child)] == ["A", "B", "A", "B"]
     assert log.read_text() == "\n\n"
 
 
-def test_a_failing_setup_stops_the_run_on_the_seed_alone(bench):
-    bench.start("true", {"agent.sh": "echo broken; exit 2"}, setup="sh agent.sh", judge="exit-code")
+def test_a_failing_setup_stops_the_run_on_the_seed_alone(scheduler):
+    scheduler.start(
+        "true", {"agent.sh": "echo broken; exit 2"}, setup="sh agent.sh", judge="exit-code"
+    )
     with pytest.raises(UsageError, match=r"`run.setup` exited with code 2.\nbroken"):
-        bench.run()
-    outcome = bench.run(bench.candidate({"agent.sh": "exit 3"}))
+        scheduler.run()
+    outcome = scheduler.run(scheduler.candidate({"agent.sh": "exit 3"}))
     assert (outcome.status, outcome.usage) == ("invalid", FREE)
-    assert bench.run(bench.candidate({"agent.sh": "exit 125"})).status == "outage"
-    assert bench.run(bench.candidate({"agent.sh": "true"})).score == 1
+    assert scheduler.run(scheduler.candidate({"agent.sh": "exit 125"})).status == "outage"
+    assert scheduler.run(scheduler.candidate({"agent.sh": "true"})).score == 1
 
 
 def test_a_setup_that_worked_before_and_fails_now_is_an_outage(plain, tmp_path):
@@ -132,32 +138,33 @@ def test_a_setup_that_worked_before_and_fails_now_is_an_outage(plain, tmp_path):
     assert [plain.run(expected="").status for _ in range(2)] == ["scored", "outage"]
 
 
-def test_verify_sees_protected_files_but_no_cases(bench):
+def test_verify_sees_protected_files_but_no_cases(scheduler):
     top = {"protected": ["check.sh"], "verify": ["test ! -e cases.jsonl", ["sh", "check.sh"]]}
     files = {"check.sh": "touch litter; cat a.md; grep -q good a.md", "a.md": "good"}
-    runner = bench.start("true", files, judge="exact", top=top)
-    assert runner.verify(bench.seed) is None
+    runner = scheduler.start("true", files, judge="exact", top=top)
+    assert runner.verify(scheduler.seed) is None
     assert (
-        runner.verify(bench.candidate({"a.md": "bad"})) == "`sh check.sh` exited with code 1.\nbad"
+        runner.verify(scheduler.candidate({"a.md": "bad"}))
+        == "`sh check.sh` exited with code 1.\nbad"
     )
-    assert not (bench.repo.path / "litter").exists()
+    assert not (scheduler.repo.path / "litter").exists()
 
 
-def test_the_output_of_verify_quotes_no_protected_file(bench):
+def test_the_output_of_verify_quotes_no_protected_file(scheduler):
     long = json.dumps({f"case-{n}": f"answer {n}" for n in range(400)})
     files = {"keys/test.py": "    assert capital() == 'Lima'\n", "keys/all.json": long}
     script = "cat keys/all.json; echo; echo '>' $(cat keys/test.py); cat data/key; echo 1 failed"
-    bench.repo.write({"data/key": "an untracked answer\n"})
+    scheduler.repo.write({"data/key": "an untracked answer\n"})
     top = {"protected": ["keys", "data/key"], "verify": [f"{script}; false"]}
-    runner = bench.start("true", files | {".gitignore": "data"}, top=top, link=["data"])
-    output = runner.verify(bench.seed).splitlines()[1:]
+    runner = scheduler.start("true", files | {".gitignore": "data"}, top=top, link=["data"])
+    output = runner.verify(scheduler.seed).splitlines()[1:]
     assert output == [*["[a line of a protected file]"] * 3, "1 failed"]
 
 
-def test_disk_use_does_not_grow_with_the_number_of_trees(bench):
-    bench.start("cat a.md", {"a.md": "", "marker": ""}, judge="exit-code")
+def test_disk_use_does_not_grow_with_the_number_of_trees(scheduler):
+    scheduler.start("cat a.md", {"a.md": "", "marker": ""}, judge="exit-code")
     for number in range(9):
-        assert bench.output(bench.candidate({"a.md": str(number)})) == str(number)
+        assert scheduler.output(scheduler.candidate({"a.md": str(number)})) == str(number)
     eventually(lambda: 0 < sum("marker" in files for *_, files in os.walk(scratch_root())) <= 4)
 
 
@@ -179,15 +186,15 @@ def test_close_spares_the_result_of_an_agent_that_has_ended(plain, monkeypatch):
     assert (plain.trace / "result.json").read_text().strip() == result
 
 
-def test_close_ends_running_rollouts_and_leaves_no_file(bench):
+def test_close_ends_running_rollouts_and_leaves_no_file(scheduler):
     nap = f"sleep 999.{os.getpid()}"
-    runner = bench.start(f"exec {nap}")
+    runner = scheduler.start(f"exec {nap}")
     with ThreadPoolExecutor(2) as pool:
-        calls = [pool.submit(bench.run) for _ in range(2)]
+        calls = [pool.submit(scheduler.run) for _ in range(2)]
         eventually(lambda: running(nap).count(nap) == 2)
         runner.close()
         assert [type(call.exception()) for call in calls] == [Cancelled] * 2
     assert not running(nap)
     with pytest.raises(Cancelled):
-        bench.run()
+        scheduler.run()
     eventually(lambda: not list(scratch_root().iterdir()))

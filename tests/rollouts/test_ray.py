@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from saddler_git.config.project import load_project
-from saddler_git.engine.store import Site
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.cases import Case
 from saddler_git.model.errors import Unfinished, UsageError
@@ -206,7 +206,7 @@ def a_lost_node_changes_no_tree(toy, local, kill):
 
 
 def history_of(repo):
-    return Site.find(repo.path / "saddler.yaml").history()
+    return RunStore.find(repo.path / "saddler.yaml").history()
 
 
 def found(history):

@@ -6,20 +6,20 @@ from saddler_git.model.cases import Case
 from saddler_git.rollouts import trace
 
 
-def stored(bench):
-    files = (path for path in bench.trace.rglob("*") if not path.is_dir())
-    found = {str(path.relative_to(bench.trace)): path.read_bytes() for path in files}
+def stored(scheduler):
+    files = (path for path in scheduler.trace.rglob("*") if not path.is_dir())
+    found = {str(path.relative_to(scheduler.trace)): path.read_bytes() for path in files}
     return found, json.loads(found.pop("saddler.json")).get("notes")
 
 
-def test_only_regular_files_are_kept_and_no_link_is_followed(bench):
-    root = bench.repo.path
+def test_only_regular_files_are_kept_and_no_link_is_followed(scheduler):
+    root = scheduler.repo.path
     script = f"""echo out; echo err >&2; cd $SADDLER_OUT; mkdir sub .git; echo deep > sub/a
         echo mine > stdout.txt; echo > .git/config; mkfifo pipe; touch "$(printf 'a\\nb')"
         ln -s {root}/cases.jsonl file; ln -s {root} folder; touch .gitattributes"""
-    bench.start(script, judge="exit-code")
-    bench.run()
-    files, notes = stored(bench)
+    scheduler.start(script, judge="exit-code")
+    scheduler.run()
+    files, notes = stored(scheduler)
     assert files == {
         "stdout.txt": b"out\n",
         "stderr.txt": b"err\n",

@@ -8,8 +8,8 @@ import sys
 
 from saddler_git.commands.iterate import iterate
 from saddler_git.engine.progress import Progress
-from saddler_git.engine.starting import Wish
-from saddler_git.engine.store import Site
+from saddler_git.engine.starting import IterateOptions
+from saddler_git.engine.store import RunStore
 from saddler_git.evodag.journal import Journal
 
 DIED = 9
@@ -23,7 +23,7 @@ def sit(iterations):
         os._exit(DIED)
 
     Journal.append = append_and_die
-    iterate(Site.find(), Wish(flags={"iterations": iterations}), Progress())
+    iterate(RunStore.find(), IterateOptions(flags={"iterations": iterations}), Progress())
     os._exit(0)
 
 

@@ -38,7 +38,7 @@ def eventually(condition):
         time.sleep(0.02)
 
 
-class Bench:
+class RolloutScheduler:
     def __init__(self, repo, sandbox):
         self.repo, self.sandbox = repo, sandbox
         self.runners, self._numbers = [], count()

@@ -12,7 +12,7 @@ from saddler_git.config import settings
 from saddler_git.config.project import Project
 from saddler_git.config.section import Section
 from saddler_git.model.errors import Unfinished
-from saddler_git.optimizer.providers.linked_paths import Loans
+from saddler_git.optimizer.providers.linked_paths import LinkedPaths
 from saddler_git.optimizer.replies import schema_of
 from saddler_git.optimizer.session import PROBLEM_LENGTH, Meeting
 from saddler_git.process.environment import inherited
@@ -36,7 +36,7 @@ class Command:
     def __init__(self, project: Project) -> None:
         options = project.options("optimizer", Options)
         self._project, self._command = project, options.command
-        self._loans = Loans(project, options.command, options.link)
+        self._loans = LinkedPaths(project, options.command, options.link)
 
     def check(self) -> None:
         self._loans.check()

@@ -20,7 +20,7 @@ INTERPRETER = re.compile(r"python[\d.]*|(ba)?sh|node|ruby|perl")
 SUFFIXES = frozenset({".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl"})
 
 
-class Loans:
+class LinkedPaths:
     """The paths in `optimizer.link`, and the script and environment that the command names."""
 
     def __init__(self, project: Project, command: Command, link: Sequence[str]) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from saddler_git.engine.store import Site, fold
+from saddler_git.engine.store import RunStore, fold
 from saddler_git.evodag.diffs import diffs
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.lock import make_private
@@ -20,8 +20,8 @@ class Written(Report, frozen=True):
     path: str
 
 
-def write_report(site: Site, run: str | None, file: Path | None) -> Written:
-    journal = site.journal(run)
+def write_report(store: RunStore, run: str | None, file: Path | None) -> Written:
+    journal = store.journal(run)
     file = file.resolve() if file else _usual_place(journal)
     _spare_other_files(file)
     events = journal.read()
@@ -30,9 +30,9 @@ def write_report(site: Site, run: str | None, file: Path | None) -> Written:
         candidate.number: (history.candidates[candidate.parents[0]].tree, candidate.tree)
         for candidate in history.candidates[1:]
     }
-    found = diffs(site.repository, pairs.values())
+    found = diffs(store.repository, pairs.values())
     changes = {number: found.get(pair, "") for number, pair in pairs.items()}
-    page = render(history, events, changes, sealed_results(site, history), running=journal.held)
+    page = render(history, events, changes, sealed_results(store, history), running=journal.held)
     try:
         file.write_text(page, encoding="utf-8")
     except OSError as error:
