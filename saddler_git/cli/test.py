@@ -19,7 +19,7 @@ from saddler_git.engine.store import RunStore
 from saddler_git.model.errors import Unfinished
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted
-from saddler_git.review.claims import SealedResult
+from saddler_git.review.sealed_results import SealedResult
 
 
 def _variables(

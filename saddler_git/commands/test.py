@@ -28,7 +28,7 @@ from saddler_git.model.money import Budget
 from saddler_git.model.steps import Rollout, Trial
 from saddler_git.model.text import counted
 from saddler_git.model.value import digest
-from saddler_git.review.claims import SealedResult
+from saddler_git.review.sealed_results import SealedResult
 from saddler_git.stats.interval import detectable_gain, flakiness_of, interval
 
 _SPLIT = "the test cases"

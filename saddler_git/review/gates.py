@@ -23,7 +23,7 @@ from saddler_git.review.limits import within_limits
 from saddler_git.review.must_pass import TRIES, must_pass
 from saddler_git.review.pairing import Pairing
 from saddler_git.review.result import Gate, Review, joined
-from saddler_git.stats.acceptance import Acceptance, Decision, Draw
+from saddler_git.stats.acceptance import Decision, Draw, SequentialTest
 from saddler_git.stats.rules import Rule, Ruling
 
 PASSES = 3
@@ -94,7 +94,7 @@ class _Hearing:
             first_pass = [Draw(case, 0) for case in paired]
             self._quote(scheduler, len(paired), pairing.unpaid(first_pass), most)
             apart = pairing.is_apart(first_pass)
-            acceptance = Acceptance(paired, dev, request.rule, gates.alpha, pairs, apart)
+            acceptance = SequentialTest(paired, dev, request.rule, gates.alpha, pairs, apart)
             decision = acceptance.decide(pairing.measure)
             if not (decision.fixed or decision.regressed):
                 # An agent that runs some other copy of the harness would never regress.

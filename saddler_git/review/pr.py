@@ -20,12 +20,12 @@ from saddler_git.model.money import Budget
 from saddler_git.model.text import counted, listed
 from saddler_git.model.value import Report
 from saddler_git.review.branch import commit_steps, place
-from saddler_git.review.claims import result_for
 from saddler_git.review.forges import Forge, Route, forge_of
 from saddler_git.review.gates import Request, review
 from saddler_git.review.lineage import beyond, still_to_ship, taken_out
 from saddler_git.review.pr_body import Bundle, Item
 from saddler_git.review.result import Review
+from saddler_git.review.sealed_results import result_for
 from saddler_git.review.target import Target, survey
 from saddler_git.stats.rules import Rule
 

@@ -10,10 +10,10 @@ from saddler_git.model.comparison import CaseChange
 from saddler_git.model.history import History
 from saddler_git.model.patches import Component
 from saddler_git.model.text import counted, listed, one_line
-from saddler_git.review.claims import SealedResult
 from saddler_git.review.markdown import escape, inert, table
 from saddler_git.review.renderings import headline, remarks
 from saddler_git.review.result import Review, tally_of
+from saddler_git.review.sealed_results import SealedResult
 
 MOST_BYTES = 60_000
 """GitHub takes 65,536 characters, and `glab` takes the body as one argument."""

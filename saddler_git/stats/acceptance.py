@@ -35,7 +35,7 @@ class Decision(Value, frozen=True):
     """The limit that left no room for more."""
 
 
-class Acceptance:
+class SequentialTest:
     """Asks for at most `pairs`. Of a change that does nothing, it shows something with probability
     at most `alpha`. The same scores lead to the same requests, so a repeat finds them all paid."""
 

@@ -8,7 +8,7 @@ from collections import Counter
 from random import Random
 from statistics import fmean
 
-from saddler_git.stats.acceptance import Acceptance
+from saddler_git.stats.acceptance import SequentialTest
 from saddler_git.stats.interval import interval
 from tests.support.memory_lab import world
 from tests.support.world import BLEMISH, CREDIT
@@ -97,7 +97,7 @@ def call(change, rule, seed, fractional=False, drift=None):
         sides = (((base if n else stored)[case], head[case]) for case, n in draws)
         return [[score(chance, rng, fractional) for chance in pair] for pair in sides]
 
-    acceptance = Acceptance(list(base), set(dev), rule, ALPHA, 3 * len(base), bool(drift))
+    acceptance = SequentialTest(list(base), set(dev), rule, ALPHA, 3 * len(base), bool(drift))
     decision = acceptance.decide(measure)
     verdict = "rejected" if decision.dev.verdict == "rejected" else decision.rule.verdict
     outright = verdict == "accepted" and "not ruled out" not in decision.rule.reason

@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 
 from saddler_git.model.errors import OutOfBudget
-from saddler_git.stats.acceptance import Acceptance
+from saddler_git.stats.acceptance import SequentialTest
 from tests.benchmarks import acceptance as benchmark
 
 
@@ -19,7 +19,7 @@ def decide(scores, rule="improves", dev=(), pairs=None, alpha=0.05, apart=False)
         return [pair() if callable(pair) else pair for pair in found]
 
     pairs = pairs or max(20, 3 * len(scores))
-    decision = Acceptance(list(scores), dev, rule, alpha, pairs, apart).decide(measure)
+    decision = SequentialTest(list(scores), dev, rule, alpha, pairs, apart).decide(measure)
     assert len(set(asked)) == len(asked) <= pairs
     return decision, len(asked)
 

@@ -18,11 +18,11 @@ from saddler_git.evodag import messages
 from saddler_git.model.events import Event
 from saddler_git.model.history import History
 from saddler_git.model.text import counted, one_line, printable
-from saddler_git.review.claims import SealedResult
 from saddler_git.review.report.graph import draw
 from saddler_git.review.report.grid import grid
 from saddler_git.review.report.timeline import Point, Timeline
 from saddler_git.review.result import tally_of
+from saddler_git.review.sealed_results import SealedResult
 
 DIFF_CHARACTERS = 2_000_000
 """For all candidates together."""

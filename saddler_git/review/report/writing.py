@@ -8,8 +8,8 @@ from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.lock import make_private
 from saddler_git.model.errors import UsageError
 from saddler_git.model.value import Report
-from saddler_git.review.claims import sealed_results
 from saddler_git.review.report.page import render
+from saddler_git.review.sealed_results import sealed_results
 
 _TITLE_END = " · git saddler</title>".encode()
 _HEAD_BYTES = 2000
