@@ -7,7 +7,7 @@ from rich.text import Text
 from saddler_git.cli.inputs import glimpses
 from saddler_git.cli.output import VERDICT_STYLES, paid, print_table, say
 from saddler_git.engine.store import RunStore
-from saddler_git.evodag import messages
+from saddler_git.evodag import trailers
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.comparison import CaseChange
 from saddler_git.model.history import History
@@ -34,9 +34,9 @@ def print_candidate(store: RunStore, history: History, candidate: Candidate, dif
         else f"{candidate.patch_type or candidate.operation} on {parents}",
         "Pattern": candidate.pattern,
         "Diagnosis": candidate.diagnosis,
-        "Train": candidate.train and messages.means(candidate.train).replace("->", "→"),
-        "Confirm": candidate.confirm and messages.totals(candidate.confirm).replace("->", "→"),
-        "Dev": dev and messages.score(dev),
+        "Train": candidate.train and trailers.means(candidate.train).replace("->", "→"),
+        "Confirm": candidate.confirm and trailers.totals(candidate.confirm).replace("->", "→"),
+        "Dev": dev and trailers.score(dev),
         "Cost": None if seed else paid(candidate.cost),
     }
     rows = [*facts.items(), *(("Lesson", lesson.text) for lesson in candidate.lessons)]

@@ -8,8 +8,9 @@ from typing import BinaryIO
 
 import click
 
-from saddler_git.evodag.hooks import CHECKED, Update, push_problems, trailer_problems
+from saddler_git.evodag.hooks import CHECKED, Update, push_problems
 from saddler_git.evodag.repository import Repository
+from saddler_git.evodag.trailers import trailer_problems
 from saddler_git.model.errors import Refused
 
 _SHOWN = 10

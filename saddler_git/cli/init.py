@@ -12,7 +12,7 @@ from rich.text import Text
 from saddler_git.cli.main import config_option
 from saddler_git.cli.options import config_path, suggested
 from saddler_git.cli.output import print_table, say, text
-from saddler_git.config.finding import CONFIG_NAME
+from saddler_git.config.settings_file import CONFIG_NAME
 from saddler_git.engine.store import RunStore
 from saddler_git.evodag.hooks import install_hooks
 from saddler_git.evodag.repository import Repository

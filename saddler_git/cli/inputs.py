@@ -7,7 +7,7 @@ from saddler_git.cli.output import console
 from saddler_git.engine.store import RunStore
 from saddler_git.model.errors import UsageError
 from saddler_git.model.text import printable
-from saddler_git.rollouts.text_judges import as_text
+from saddler_git.rollouts.judges.text import as_text
 
 _HASH = re.compile("[0-9a-f]{12}")
 _END = 18

@@ -13,7 +13,7 @@ from saddler_git.cli.status import print_outcome, print_spend
 from saddler_git.engine import views
 from saddler_git.engine.store import RunStore, fold
 from saddler_git.engine.summary import summarize
-from saddler_git.evodag.catalogue import runs_of
+from saddler_git.evodag.runs import runs_of
 from saddler_git.model.text import counted, listed, one_line
 
 
@@ -25,7 +25,7 @@ def status(store: RunStore, run: str | None, as_json: bool) -> None:
     """Show where a run stands, and its spend by stage, kind of session and model."""
     journal = store.journal(run)
     history = fold(journal.read(), journal.name)
-    summary = summarize(history, journal.held)
+    summary = summarize(history, journal.is_locked)
     if as_json:
         return print_json(summary)
     print_outcome(history, summary)

@@ -9,7 +9,7 @@ from saddler_git.cli.output import print_json, say
 from saddler_git.commands.fsck import check
 from saddler_git.commands.gc import drop_traces
 from saddler_git.engine.store import RunStore
-from saddler_git.evodag.catalogue import journals
+from saddler_git.evodag.runs import journals
 from saddler_git.model.text import listed
 
 

@@ -55,7 +55,7 @@ def export(journal: Journal, folder: Path) -> Manifest:
     copy = Copy(journal.name, journal.content())
     history, started = copy.history, copy.history.started
     _refuse_a_used_folder(folder, started.id)
-    files = {"events.jsonl": copy.content, **_tables(history, journal.held)}
+    files = {"events.jsonl": copy.content, **_tables(history, journal.is_locked)}
     for candidate in history.candidates[1:]:
         trees = history.candidates[candidate.parents[0]].tree, candidate.tree
         diff = journal.repository.git.raw("diff-tree", "-r", "-p", "--binary", *trees)

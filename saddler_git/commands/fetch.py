@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from saddler_git.commands.transfer import Copy, Transfer, clash
 from saddler_git.engine.run import held
-from saddler_git.evodag.catalogue import run_names
-from saddler_git.evodag.copies import add_traces, journal_at
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.refs import Refs, check_name
 from saddler_git.evodag.remotes import Remote
 from saddler_git.evodag.repository import Repository
+from saddler_git.evodag.runs import run_names
 from saddler_git.evodag.traces import TraceStore
+from saddler_git.evodag.transfer import add_traces, journal_at
 from saddler_git.model.errors import Refused, UsageError
 from saddler_git.model.text import listed
 
@@ -120,7 +120,7 @@ def _settle(remote: Remote, arrival: _Arrival, fetched: Mapping[str, str]) -> Tr
     """Rebuild the write-ahead file, branches and notes, unless a process is keeping them."""
     journal, added = Journal(remote.repository, arrival.ours.name), 0
     traces = fetched.get(f"refs/saddler/{arrival.theirs.name}/traces")
-    if traces or not journal.held:
+    if traces or not journal.is_locked:
         with held(journal):
             if traces:
                 added = add_traces(remote.repository, traces, TraceStore(journal).ref)

@@ -28,7 +28,7 @@ def fork(store: RunStore, source: str | None, iteration: int, name: str | None) 
     dice = replace(history.started.dice, run=new.name)
     started = replace(history.started, id=uuid4().hex, created=time.time(), dice=dice)
     copied = [started, *_rounds_until(events[1:], iteration)]
-    with new.hold() as existing:
+    with new.writing() as existing:
         if existing:
             raise UsageError(f"{new.name} was begun meanwhile.", "Repeat the command.")
         TraceStore(new).inherit(TraceStore(old))

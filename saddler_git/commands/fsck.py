@@ -31,7 +31,7 @@ def check(journal: Journal) -> Checkup:
         with journal.locked():
             for step in (_remove_stale_locks, _drop_broken_refs, _mend_file):
                 repaired += step(journal)
-        with journal.hold() as events:
+        with journal.writing() as events:
             if journal.is_run:
                 repaired += _rebuild(Run(journal, events))
     except SaddlerError as error:
@@ -111,7 +111,7 @@ def _rebuild(run: Run) -> Iterator[str]:
     needed = [candidate.commit for candidate in history.candidates] + patches
     known = [f"^{history.seed.commit}", f"^{history.seed.tree}"]
     if not _is_whole(repository, needed + known):
-        run.spares.restore()
+        run.backups.restore()
         if lost := [name[:7] for name in needed if not _is_whole(repository, [name, *known])]:
             raise SaddlerError(
                 f"Objects of {listed(lost)} are missing.",

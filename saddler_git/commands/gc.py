@@ -3,15 +3,15 @@
 import time
 
 from saddler_git.engine.store import RunStore, fold
-from saddler_git.evodag.catalogue import journals
 from saddler_git.evodag.journal import Journal
+from saddler_git.evodag.runs import journals
 from saddler_git.evodag.traces import TraceStore
 
 
 def drop_traces(store: RunStore, run: str | None, days: float) -> list[str]:
     """Returns the journals that lost theirs. A paused run needs its own, unless it is named."""
     cutoff = time.time() - days * 86_400
-    old = (j for j in journals(store.repository) if not j.held and _is_idle(j, cutoff))
+    old = (j for j in journals(store.repository) if not j.is_locked and _is_idle(j, cutoff))
     dropped = []
     for journal in [store.journal(run)] if run else old:
         with journal.locked():

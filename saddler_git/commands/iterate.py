@@ -47,7 +47,7 @@ def iterate(store: RunStore, options: IterateOptions, progress: Progress) -> His
             readiness.check_cases(components)
             readiness.check_optimizer(components, configured.budget)
             readiness.check_verify(components)
-        with journal.hold() as events:
+        with journal.writing() as events:
             if not events:
                 events = _begin(store, journal, components, commit)
             elif not seen:

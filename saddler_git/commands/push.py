@@ -4,13 +4,13 @@ import logging
 
 from saddler_git.commands.transfer import Copy, Transfer, clash
 from saddler_git.engine.run import held
-from saddler_git.evodag.copies import add_traces, journal_at
 from saddler_git.evodag.hooks import CHECKED
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.leaks import known_secrets, leaks
 from saddler_git.evodag.refs import Refs, check_name
-from saddler_git.evodag.remotes import STAGE, Move, Remote
+from saddler_git.evodag.remotes import TRANSFER_REFS, Move, Remote
 from saddler_git.evodag.traces import TraceStore
+from saddler_git.evodag.transfer import add_traces, journal_at
 from saddler_git.model.errors import Refused, Unfinished
 
 log = logging.getLogger("saddler_git")
@@ -22,7 +22,7 @@ def push(
     """`name` is the run's name there. Of a run that is going on, what git holds so far is sent."""
     repository = journal.repository
     check_name(repository, name)
-    if not journal.held:
+    if not journal.is_locked:
         with held(journal):
             pass  # a run that was killed has steps that git does not hold yet
     if not (tip := repository.tip(journal.ref)):
@@ -69,8 +69,8 @@ class _Sending:
         with self._remote.fetched(*([ref] if traces and ref in self.there else [])) as fetched:
             if traces and (ours := self._repository.tip(traces)):
                 mask = known_secrets(self._repository).mask_bytes
-                if added := add_traces(self._repository, ours, f"{STAGE}/{ref}", mask):
-                    new = self._repository.resolve(f"{STAGE}/{ref}")
+                if added := add_traces(self._repository, ours, f"{TRANSFER_REFS}/{ref}", mask):
+                    new = self._repository.resolve(f"{TRANSFER_REFS}/{ref}")
                     moves = moves | {ref: Move(fetched.get(ref), new)}
             if moves:
                 self._remote.push(moves, {CHECKED: "1"})

@@ -16,7 +16,7 @@ from saddler_git.engine.progress import Progress
 from saddler_git.engine.rollouts import RolloutScheduler
 from saddler_git.engine.run import held
 from saddler_git.engine.store import RunStore
-from saddler_git.evodag.catalogue import runs_of
+from saddler_git.evodag.runs import runs_of
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.cases import Cases
 from saddler_git.model.comparison import Comparison, compare

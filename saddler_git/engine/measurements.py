@@ -25,7 +25,7 @@ def open_scheduler(
     """A bench with a budget of its own, that finds the rollouts of earlier calls paid."""
     journal, budget_guard = measurements(store), BudgetGuard(budget)
     _ = components.runner  # a broken setting is refused before anything is written
-    with journal.hold() as events:
+    with journal.writing() as events:
         ledger = Ledger(journal, events)
         ledger.listeners.append(progress.saw)
         progress.follow(budget_guard)

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from saddler_git.engine.ledger import Ledger
 from saddler_git.engine.store import fold
+from saddler_git.evodag.backup_packs import BackupPacks
 from saddler_git.evodag.journal import Journal
-from saddler_git.evodag.messages import message
 from saddler_git.evodag.refs import Refs
-from saddler_git.evodag.spares import Spares
+from saddler_git.evodag.trailers import commit_message
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.errors import SaddlerError
 from saddler_git.model.events import Conclusion, Event, Round
@@ -27,7 +27,7 @@ class Run:
     def __init__(self, journal: Journal, events: list[Event]) -> None:
         self.name, self.repository = journal.name, journal.repository
         self.history, self.ledger = fold(events, journal.name), Ledger(journal, events)
-        self.refs, self.spares = Refs(journal.repository, journal.name), Spares(journal)
+        self.refs, self.backups = Refs(journal.repository, journal.name), BackupPacks(journal)
         self.ledger.listeners += [self.history.apply, self._count]
         self._concluded: list[Conclusion] = []
         self._unpublished = 0
@@ -46,8 +46,10 @@ class Run:
         )
         parents = [self.candidate(number).commit for number in candidate.parents]
         parents += [candidate.outsider] if candidate.outsider else []
-        commit = self.repository.commit(candidate.tree, parents, message(candidate, self.name))
-        self.spares.keep(commit, *parents)
+        commit = self.repository.commit(
+            candidate.tree, parents, commit_message(candidate, self.name)
+        )
+        self.backups.keep(commit, *parents)
         self.refs.pin(commit)
         self._concluded.append(candidate := replace(candidate, commit=commit))
         return candidate
@@ -93,7 +95,7 @@ class Run:
 @contextmanager
 def held(journal: Journal) -> Iterator[Run]:
     """Take a run that exists, to add to it."""
-    with journal.hold() as events, published(Run(journal, events)) as run:
+    with journal.writing() as events, published(Run(journal, events)) as run:
         yield run
 
 

@@ -148,14 +148,14 @@ class SessionScheduler:
 
         def store() -> tuple[str | None, Patch | None]:
             if tree := snapshot():
-                self._run.spares.keep(tree, self._history.seed.tree)
+                self._run.backups.keep(tree, self._history.seed.tree)
             return tree, self._patch(request, reply, tree)
 
         for _ in range(_TRIES_TO_STORE):
             try:
                 return store()
             except GitError:
-                self._run.spares.restore()  # it may have taken the parent too
+                self._run.backups.restore()  # it may have taken the parent too
         return store()
 
     @contextmanager

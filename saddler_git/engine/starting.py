@@ -13,9 +13,9 @@ from msgspec.structs import asdict
 from saddler_git.config.project import Project
 from saddler_git.engine.components import Components
 from saddler_git.engine.store import RunStore
-from saddler_git.evodag.catalogue import run_names, runs_of
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.refs import check_name
+from saddler_git.evodag.runs import run_names, runs_of
 from saddler_git.model.candidates import Candidate, Lesson
 from saddler_git.model.cases import SPLITS
 from saddler_git.model.dice import Dice

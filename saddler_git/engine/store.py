@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-from saddler_git.config.finding import find_config
-from saddler_git.evodag.catalogue import run_names, runs_of
+from saddler_git.config.settings_file import find_config
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.repository import Repository
+from saddler_git.evodag.runs import run_names, runs_of
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.errors import SaddlerError, UsageError
 from saddler_git.model.events import Event, Started

@@ -2,30 +2,16 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from saddler_git.evodag.leaks import leaks
 from saddler_git.evodag.repository import Repository
-from saddler_git.model.candidates import Operation, Verdict
-from saddler_git.model.patches import PATCH_TYPES
-from saddler_git.model.text import one_line
 
 SCRIPTS = Path(__file__).parents[1] / "hooks"
 CHECKED = "GIT_SADDLER_CHECKED"
 """Set by `git saddler push` for the hook, which need not repeat what that has checked."""
-
-_CHOICES = {
-    "operation": get_args(Operation),
-    "verdict": get_args(Verdict),
-    "patch-type": tuple(PATCH_TYPES),
-}
-_NUMBERS = ("candidate", "reverts")
-_ONCE = ("run", "pattern", "diagnosis", "train", "confirm", "dev", "cost", "reason")
-_REPEATED = ("lesson", "fixed", "regressed")
 
 
 class Update(NamedTuple):
@@ -57,29 +43,6 @@ def _install(hook: Path, root: Path) -> str:
     if hook.is_file() and f"saddler hook {hook.name}".encode() in hook.read_bytes():
         return f"{shown} is installed already."
     return f'{shown} is yours, and was kept. Add to it: git saddler hook {hook.name} "$@" || exit'
-
-
-def trailer_problems(repository: Repository, message: bytes) -> Iterator[str]:
-    """A key that resembles none of ours may be a later version's, and passes."""
-    parsed = repository.git("interpret-trailers", "--parse", "--no-divider", stdin=message)
-    found = re.findall(r"^saddler-([\w-]*):[ \t]*(.*)", parsed, re.IGNORECASE | re.MULTILINE)
-    if not found and re.search(rb"^Saddler-[\w-]+:", message, re.MULTILINE):
-        yield "Git does not see the Saddler- lines: trailers must be the last paragraph."
-    known = [*_CHOICES, *_NUMBERS, *_ONCE, *_REPEATED]
-    for key, value in ((key.lower(), value) for key, value in found):
-        name = f"Saddler-{key.title()}"
-        if key not in known:
-            for meant in get_close_matches(key, known, 1, 0.8):
-                yield f"There is no trailer {name}. Did you mean Saddler-{meant.title()}?"
-        elif not value:
-            yield f"{name} is empty."
-        elif key in _NUMBERS and not value.isdecimal():
-            yield f"{name} must be a number, not `{one_line(value, 40)}`."
-        elif key in _CHOICES and value not in _CHOICES[key]:
-            yield f"{name} is `{one_line(value, 40)}`, not one of {', '.join(_CHOICES[key])}."
-    for key, count in Counter(key.lower() for key, _ in found).items():
-        if count > 1 and key in known and key not in _REPEATED:
-            yield f"Saddler-{key.title()} appears {count} times."
 
 
 def push_problems(repository: Repository, remote: str, updates: Sequence[Update]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from saddler_git.evodag import codec
-from saddler_git.evodag.appending import append_files
+from saddler_git.evodag.fast_import import append_files
 from saddler_git.evodag.lock import Lock
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.errors import SaddlerError, Unfinished
@@ -34,7 +34,7 @@ class Journal:
         self._lock = Lock(repository, name)
         self.folder, self.locked = self._lock.folder, self._lock.taken
         self.file = self.folder / "journal.jsonl"
-        self._writing = threading.Lock()
+        self._write_lock = threading.Lock()
         self._descriptor = -1
 
     @property
@@ -78,12 +78,12 @@ class Journal:
         return shared
 
     @property
-    def held(self) -> bool:
+    def is_locked(self) -> bool:
         """Whether a process is working on the run now."""
         return self._lock.is_taken
 
     @contextmanager
-    def hold(self) -> Iterator[list[Event]]:
+    def writing(self) -> Iterator[list[Event]]:
         """Become the one writer, and get the events so far."""
         with self.locked():
             content = self.content()
@@ -116,7 +116,7 @@ class Journal:
             self.repository.move({self.ref: (tip, None)}, "rebuild the journal")
             tip = None
         start = chunks[-1].end if chunks else 0
-        with self._writing, self.file.open("rb") as file:
+        with self._write_lock, self.file.open("rb") as file:
             file.seek(start)
             new = file.read()
         if new:
@@ -124,7 +124,7 @@ class Journal:
             append_files(self.repository, self.ref, tip, [(name, new)], f"Extend {self.name}")
 
     def _write(self, data: bytes) -> None:
-        with self._writing:
+        with self._write_lock:
             size = os.fstat(self._descriptor).st_size
             try:
                 with open(self._descriptor, "ab", closefd=False) as file:

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from saddler_git.evodag.catalogue import run_names
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.repository import Repository
+from saddler_git.evodag.runs import run_names
 from saddler_git.process.secrets import Secrets
 
 _LABEL = re.compile(rb"\[masked ?([^]\n]{0,100})]")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, NamedTuple
 
-from saddler_git.evodag.repository import Entry, Repository
+from saddler_git.evodag.repository import Repository, TreeEntry
 
 if TYPE_CHECKING:
     import pygit2
@@ -51,7 +51,7 @@ def merge_trees(
         if text is None:
             conflicts.append(kept.path)
             text = _marked(objects, sides) or repository.blobs([str(kept.id)])[0]
-        settled[kept.path] = Entry(f"{kept.mode:o}", repository.store(text))
+        settled[kept.path] = TreeEntry(f"{kept.mode:o}", repository.store(text))
     tree = str(index.write_tree(objects))
     return Merged(repository.amended(tree, settled) if settled else tree, tuple(conflicts))
 

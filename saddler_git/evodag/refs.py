@@ -3,8 +3,8 @@
 import logging
 import re
 
-from saddler_git.evodag import messages
-from saddler_git.evodag.appending import append_notes
+from saddler_git.evodag import trailers
+from saddler_git.evodag.fast_import import append_notes
 from saddler_git.evodag.git import GitError
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.errors import UsageError
@@ -109,7 +109,7 @@ class Refs:
             commit, label = history.candidates[number].commit, f"Saddler-Dev: {self._run} "
             old = self._repository.git.maybe("notes", "--ref", NOTES, "show", commit) or ""
             others = [line for line in old.splitlines() if not line.startswith(label)]
-            if (note := "\n".join(sorted([*others, label + messages.score(dev)]))) != old:
+            if (note := "\n".join(sorted([*others, label + trailers.score(dev)]))) != old:
                 notes[commit] = f"{note}\n"
         try:
             if notes:

@@ -10,7 +10,7 @@ from saddler_git.evodag.repository import Repository
 from saddler_git.model.errors import Unfinished, UsageError
 from saddler_git.model.text import listed
 
-STAGE = "refs/saddler-transfer"
+TRANSFER_REFS = "refs/saddler-transfer"
 # Only the refs that are named are written, whatever the user's settings say of other fetches.
 _FETCH = (
     *("fetch", "--quiet", "--refmap=", "--no-prune", "--no-tags", "--no-write-fetch-head"),
@@ -78,9 +78,11 @@ class Remote:
             self._clear_stage()  # of a transfer that was killed
             try:
                 if refs:
-                    self._read(*_FETCH, "--", self.name, *(f"+{r}:{STAGE}/{r}" for r in refs))
-                staged = self.repository.refs(STAGE).items()
-                yield {ref.removeprefix(f"{STAGE}/"): target for ref, target in staged}
+                    self._read(
+                        *_FETCH, "--", self.name, *(f"+{r}:{TRANSFER_REFS}/{r}" for r in refs)
+                    )
+                staged = self.repository.refs(TRANSFER_REFS).items()
+                yield {ref.removeprefix(f"{TRANSFER_REFS}/"): target for ref, target in staged}
             finally:
                 self._clear_stage()
 
@@ -109,7 +111,7 @@ class Remote:
             ) from error
 
     def _clear_stage(self) -> None:
-        if staged := self.repository.refs(STAGE):
+        if staged := self.repository.refs(TRANSFER_REFS):
             self.repository.move(
                 {ref: (old, None) for ref, old in staged.items()}, "end a transfer"
             )

@@ -16,7 +16,7 @@ from saddler_git.process.scratch import small_folder
 SYMLINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     id: str
 
@@ -68,18 +68,18 @@ class Repository:
     def tree_of(self, commit: str) -> str:
         return self.git("rev-parse", f"{commit}^{{tree}}")
 
-    def _entries(self, tree: str) -> Mapping[str, Entry]:
+    def _entries(self, tree: str) -> Mapping[str, TreeEntry]:
         rows = (row.partition("\t") for row in fields(self.git.raw("ls-tree", "-r", "-z", tree)))
-        return {path: Entry(*info.split()[::2]) for info, _, path in rows}
+        return {path: TreeEntry(*info.split()[::2]) for info, _, path in rows}
 
     def paths(self, tree: str) -> list[str]:
         return list(self.entries(tree))
 
-    def _changed(self, old: str, new: str) -> Mapping[str, tuple[Entry, Entry]]:
+    def _changed(self, old: str, new: str) -> Mapping[str, tuple[TreeEntry, TreeEntry]]:
         rows = fields(self.git.raw("diff-tree", "-r", "-z", "--no-renames", old, new))
         infos = (info.removeprefix(":").split() for info in rows[::2])
         return {
-            path: (Entry(old_mode, old_id), Entry(new_mode, new_id))
+            path: (TreeEntry(old_mode, old_id), TreeEntry(new_mode, new_id))
             for path, (old_mode, new_mode, old_id, new_id, _) in zip(rows[1::2], infos, strict=True)
         }
 
@@ -90,7 +90,7 @@ class Repository:
         ]
         content = dict(zip(files, self.blobs(files), strict=True))
 
-        def read(entry: Entry) -> bytes | None:
+        def read(entry: TreeEntry) -> bytes | None:
             return entry.id.encode() if entry.mode == SUBMODULE else content.get(entry.id)
 
         return [
@@ -143,7 +143,7 @@ class Repository:
             private = {"GIT_INDEX_FILE": str(file), "GIT_WORK_TREE": str(work_tree)}
             yield Git(work_tree, self.git.env | private), file
 
-    def amended(self, tree: str, entries: Mapping[str, Entry]) -> str:
+    def amended(self, tree: str, entries: Mapping[str, TreeEntry]) -> str:
         """`tree` with these entries set, or removed where they are `ABSENT`."""
         with self.index(tree) as git:
             rows = (f"{entry.mode} {entry.id}\t{path}" for path, entry in entries.items())

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
 
-from saddler_git.evodag.appending import append_files
+from saddler_git.evodag.fast_import import append_files
 from saddler_git.evodag.journal import Journal
 
 _PACK_BYTES = 32 * 2**20

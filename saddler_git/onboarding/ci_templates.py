@@ -8,10 +8,10 @@ from pathlib import Path
 
 import yaml
 
-from saddler_git.config.finding import CONFIG_NAME
 from saddler_git.config.project import Project, load_project
 from saddler_git.config.scope import from_root, is_outside
 from saddler_git.config.settings import BudgetSettings
+from saddler_git.config.settings_file import CONFIG_NAME
 from saddler_git.engine.store import RunStore
 from saddler_git.model.errors import UsageError
 from saddler_git.onboarding.templates import FOLDER

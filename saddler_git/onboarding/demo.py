@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Literal
 
-from saddler_git.config.finding import CONFIG_NAME
 from saddler_git.config.project import load_project
+from saddler_git.config.settings_file import CONFIG_NAME
 from saddler_git.engine.components import Components
 from saddler_git.engine.store import RunStore
 from saddler_git.evodag.git import Git

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from saddler_git.config.finding import CONFIG_NAME
+from saddler_git.config.settings_file import CONFIG_NAME
 from saddler_git.model.errors import UsageError
 
 FOLDER = Path(__file__).parents[1] / "templates"

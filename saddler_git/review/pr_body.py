@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from saddler_git.evodag import messages
+from saddler_git.evodag import trailers
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.comparison import CaseChange
 from saddler_git.model.history import History
@@ -114,9 +114,9 @@ class Bundle:
             "Touches",
             listed([f"{p} ({part or 'not harness'})" for p, part in item.files.items()]),
         )
-        scores = [f"train {messages.means(candidate.train)}"] if candidate.train else []
-        scores += [messages.totals(candidate.confirm)] if candidate.confirm else []
-        scores += [f"dev {messages.score(dev)}"] if dev else []
+        scores = [f"train {trailers.means(candidate.train)}"] if candidate.train else []
+        scores += [trailers.totals(candidate.confirm)] if candidate.confirm else []
+        scores += [f"dev {trailers.score(dev)}"] if dev else []
         yield "Search scores (optimistic)", "; ".join(scores).replace("->", "→")
         yield from (("Lesson", lesson.text) for lesson in candidate.lessons[:3])
 
@@ -159,7 +159,7 @@ class Bundle:
             ("The gates, beyond what was stored", self.review.spend),
         )
         yield "## Cost"
-        yield "\n".join(f"- {what}: {messages.cost(spend)}" for what, spend in spends)
+        yield "\n".join(f"- {what}: {trailers.cost(spend)}" for what, spend in spends)
         run = f"--run {self.history.name}"
         yield "## How to roll back"
         yield (

@@ -23,13 +23,13 @@ from saddler_git.rollouts.canary import Canary, Probe, Witness, keeps_access_tim
 from saddler_git.rollouts.copies import Copies
 from saddler_git.rollouts.identical_repeats import IdenticalRepeats
 from saddler_git.rollouts.judges import Answer
+from saddler_git.rollouts.judges.text import as_text
 from saddler_git.rollouts.overlays import Overlays
 from saddler_git.rollouts.preflight import Preflight
 from saddler_git.rollouts.results import read_result
 from saddler_git.rollouts.scoring import Scoring
 from saddler_git.rollouts.snapshot import Snapshot
 from saddler_git.rollouts.stage import Isolation, Ran, SetupFailed, Source, Stage
-from saddler_git.rollouts.text_judges import as_text
 from saddler_git.rollouts.trace import STDERR, STDOUT, Record, TraceWriter, read_record, restore
 from saddler_git.rollouts.workdir import Workdir
 

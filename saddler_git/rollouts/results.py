@@ -10,7 +10,7 @@ from msgspec import Meta
 from saddler_git.model.steps import Outcome
 from saddler_git.model.text import one_line
 from saddler_git.process.usage import reported_usage
-from saddler_git.rollouts.text_judges import as_text
+from saddler_git.rollouts.judges.text import as_text
 
 LARGEST = 8 << 20
 

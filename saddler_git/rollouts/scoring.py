@@ -8,8 +8,8 @@ from saddler_git.model.steps import Outcome
 from saddler_git.process.children import Children
 from saddler_git.rollouts import judges
 from saddler_git.rollouts.judges import Answer, Judge
+from saddler_git.rollouts.judges.text import Unjudgeable, matcher
 from saddler_git.rollouts.stage import Isolation, SetupFailed
-from saddler_git.rollouts.text_judges import Unjudgeable, matcher
 from saddler_git.rollouts.trace import Record
 
 NOT_STARTED = (126, 127)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from saddler_git.engine.run import held
 from saddler_git.evodag.journal import Journal
-from saddler_git.evodag.repository import Entry, Repository
+from saddler_git.evodag.repository import Repository, TreeEntry
 from saddler_git.model.candidates import Lesson
 from saddler_git.model.comparison import compare
 from saddler_git.model.events import Configured
@@ -29,7 +29,7 @@ def large_run(folder, candidates):
         for number in range(2, candidates + 1):
             head, kept = history.head, number % 10 == 0
             blob = repository.store(f"Be helpful.\nRule {number}.\n".encode())
-            tree = repository.amended(head.tree, {"prompt.md": Entry("100644", blob)})
+            tree = repository.amended(head.tree, {"prompt.md": TreeEntry("100644", blob)})
             cases = tuple(f"train-{(number + i) % 60}" for i in range(PAIRS))
             before, after = (
                 [replace(rollout, key=digest(number, c, side), tree=side, case=c) for c in cases]

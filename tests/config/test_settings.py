@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 import msgspec
 import pytest
 
-from saddler_git.config.finding import find_config
 from saddler_git.config.project import load_project
 from saddler_git.config.settings import CustomJudge, OptimizerSettings, Settings
+from saddler_git.config.settings_file import find_config
 from saddler_git.model.errors import UsageError
 from saddler_git.model.money import TokenPrice
 from tests.support.projects import write_project

@@ -3,8 +3,9 @@ import subprocess
 
 import pytest
 
-from saddler_git.evodag.hooks import install_hooks, trailer_problems
+from saddler_git.evodag.hooks import install_hooks
 from saddler_git.evodag.repository import Repository
+from saddler_git.evodag.trailers import trailer_problems
 from tests.support.team import add_origin, toy_run
 
 KEY = "sk-" + "a1B2c3D4" * 4

@@ -13,7 +13,7 @@ EVENTS = [Round(minutes=n) for n in range(3)]
 @pytest.fixture
 def journal(repo):
     journal = Journal(Repository.open(repo.path), "run-1")
-    with journal.hold():
+    with journal.writing():
         for event in EVENTS:
             journal.append(event)
             journal.flush()
@@ -28,14 +28,14 @@ def test_a_file_cut_anywhere_is_made_whole_from_the_ref(journal):
     whole = journal.file.read_bytes()
     for cut in range(0, len(whole), 7):
         journal.file.write_bytes(whole[:cut])
-        with journal.hold() as events:
+        with journal.writing() as events:
             assert (events, journal.file.read_bytes()) == (EVENTS, whole)
 
 
 def test_a_torn_line_is_dropped_and_the_ref_is_rebuilt_from_the_file(journal, repo):
     journal.file.write_bytes(journal.file.read_bytes() + b'{"type":"rou')
     repo.git("update-ref", "-d", journal.ref)
-    with journal.hold():
+    with journal.writing():
         journal.append(Round())
         journal.flush()
     journal.file.unlink()

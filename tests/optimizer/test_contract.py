@@ -34,7 +34,7 @@ def assert_paid_for(answer, requests):
 def assert_no_process_is_left(idle=0):
     """Every descendant has this test's own TMPDIR in its environment.
 
-    `idle` allows for the process that forks keepers, which lasts until the optimizer closes.
+    `idle` allows for the process that forks supervisors, which lasts until the optimizer closes.
     """
     mark = f"TMPDIR={os.environ['TMPDIR']}"
     for _ in range(300):

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from saddler_git.evodag.merging import merge_trees
-from saddler_git.evodag.repository import Entry, Repository
+from saddler_git.evodag.repository import Repository, TreeEntry
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.dice import Dice
 from saddler_git.model.events import Round, Started
@@ -58,9 +58,9 @@ class Lineage:
     def _with(self, commit, files):
         def entry(words):
             if words is None:
-                return Entry("000000", "0" * 40)
+                return TreeEntry("000000", "0" * 40)
             text = "".join(f"{word}\n" for word in words.split())
-            return Entry("100644", self.repository.store(text.encode()))
+            return TreeEntry("100644", self.repository.store(text.encode()))
 
         return self.repository.amended(commit, {path: entry(w) for path, w in files.items()})
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from saddler_git.rollouts.text_judges import Unjudgeable, last_number, matcher
+from saddler_git.rollouts.judges.text import Unjudgeable, last_number, matcher
 
 WORKED = "He pays 80,000+50,000=$<<80000+50000=130000>>130,000, so 200/2 is wrong.\n#### 70,000"
 

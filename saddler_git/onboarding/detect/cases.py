@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass
 
 from saddler_git.config.cases import load_cases
-from saddler_git.config.finding import CONFIG_NAME
 from saddler_git.config.project import Project
 from saddler_git.config.settings import CaseSettings, Harness, RunSettings, Settings
+from saddler_git.config.settings_file import CONFIG_NAME
 from saddler_git.model.cases import SPLITS, Case
 from saddler_git.model.errors import UsageError
 from saddler_git.model.text import counted
 from saddler_git.onboarding.detect.folder import File, Folder, Guess, words
-from saddler_git.rollouts.text_judges import as_text
+from saddler_git.rollouts.judges.text import as_text
 
 Source = str | dict[str, str]
 """One path, or one for each split."""

@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from saddler_git.engine import views
 from saddler_git.engine.summary import summarize, why_stopped
-from saddler_git.evodag import messages
+from saddler_git.evodag import trailers
 from saddler_git.model.events import Event
 from saddler_git.model.history import History
 from saddler_git.model.text import counted, one_line, printable
@@ -74,7 +74,7 @@ def _environment() -> Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals |= {"messages": messages, "why_stopped": why_stopped}
+    environment.globals |= {"trailers": trailers, "why_stopped": why_stopped}
     environment.filters |= {
         "counted": counted,
         "one_line": one_line,

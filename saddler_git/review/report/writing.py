@@ -32,7 +32,9 @@ def write_report(store: RunStore, run: str | None, file: Path | None) -> Written
     }
     found = diffs(store.repository, pairs.values())
     changes = {number: found.get(pair, "") for number, pair in pairs.items()}
-    page = render(history, events, changes, sealed_results(store, history), running=journal.held)
+    page = render(
+        history, events, changes, sealed_results(store, history), running=journal.is_locked
+    )
     try:
         file.write_text(page, encoding="utf-8")
     except OSError as error:

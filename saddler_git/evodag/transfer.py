@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import islice
 
-from saddler_git.evodag.appending import append_files
+from saddler_git.evodag.fast_import import append_files
 from saddler_git.evodag.repository import Repository
 
 _FILES_AT_ONCE = 500

@@ -13,9 +13,9 @@ from saddler_git.model.ports import Grader
 from saddler_git.model.steps import Outcome
 from saddler_git.model.text import one_line
 from saddler_git.process.children import Children
+from saddler_git.rollouts.judges.text import as_text, last_number, matcher
 from saddler_git.rollouts.results import parse_result, read_result
 from saddler_git.rollouts.stage import Isolation, Source
-from saddler_git.rollouts.text_judges import as_text, last_number, matcher
 from saddler_git.rollouts.workdir import Workdir
 
 FIRST_PAUSE = 1.0

@@ -2,20 +2,33 @@
 
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
+from difflib import get_close_matches
 from statistics import fmean
+from typing import get_args
 
-from saddler_git.model.candidates import Candidate, Score
+from saddler_git.evodag.repository import Repository
+from saddler_git.model.candidates import Candidate, Operation, Score, Verdict
 from saddler_git.model.comparison import Comparison
 from saddler_git.model.money import Spend
+from saddler_git.model.patches import PATCH_TYPES
 from saddler_git.model.text import counted, one_line, printable
 
 # What git takes for a comment, a scissors line or the start of a patch, and our own trailers.
 _SPECIAL = re.compile(r"^(?=---|[#;]|diff -|Index: |saddler-|.*>8)", re.IGNORECASE | re.MULTILINE)
 _CASES_LISTED = 50
+_CHOICES = {
+    "operation": get_args(Operation),
+    "verdict": get_args(Verdict),
+    "patch-type": tuple(PATCH_TYPES),
+}
+_NUMBERS = ("candidate", "reverts")
+_ONCE = ("run", "pattern", "diagnosis", "train", "confirm", "dev", "cost", "reason")
+_REPEATED = ("lesson", "fixed", "regressed")
 
 
-def message(candidate: Candidate, run: str) -> str:
+def commit_message(candidate: Candidate, run: str) -> str:
     title = one_line(candidate.title, 100) or "Change the harness"
     told = printable(candidate.explanation or candidate.diagnosis)[:10_000]
     body = "\n".join(textwrap.fill(line, 72, break_long_words=False) for line in told.splitlines())
@@ -42,6 +55,29 @@ def trailers(candidate: Candidate, run: str) -> Iterator[tuple[str, object]]:
     yield "Cost", cost(candidate.cost)
     yield "Reason", candidate.reason
     yield "Verdict", candidate.verdict
+
+
+def trailer_problems(repository: Repository, message: bytes) -> Iterator[str]:
+    """A key that resembles none of ours may be a later version's, and passes."""
+    parsed = repository.git("interpret-trailers", "--parse", "--no-divider", stdin=message)
+    found = re.findall(r"^saddler-([\w-]*):[ \t]*(.*)", parsed, re.IGNORECASE | re.MULTILINE)
+    if not found and re.search(rb"^Saddler-[\w-]+:", message, re.MULTILINE):
+        yield "Git does not see the Saddler- lines: trailers must be the last paragraph."
+    known = [*_CHOICES, *_NUMBERS, *_ONCE, *_REPEATED]
+    for key, value in ((key.lower(), value) for key, value in found):
+        name = f"Saddler-{key.title()}"
+        if key not in known:
+            for meant in get_close_matches(key, known, 1, 0.8):
+                yield f"There is no trailer {name}. Did you mean Saddler-{meant.title()}?"
+        elif not value:
+            yield f"{name} is empty."
+        elif key in _NUMBERS and not value.isdecimal():
+            yield f"{name} must be a number, not `{one_line(value, 40)}`."
+        elif key in _CHOICES and value not in _CHOICES[key]:
+            yield f"{name} is `{one_line(value, 40)}`, not one of {', '.join(_CHOICES[key])}."
+    for key, count in Counter(key.lower() for key, _ in found).items():
+        if count > 1 and key in known and key not in _REPEATED:
+            yield f"Saddler-{key.title()} appears {count} times."
 
 
 def means(comparison: Comparison) -> str:

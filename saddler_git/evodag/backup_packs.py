@@ -6,7 +6,7 @@ A concurrent `git gc --prune=now` deletes objects that were written after it loo
 from saddler_git.evodag.journal import Journal
 
 
-class Spares:
+class BackupPacks:
     def __init__(self, journal: Journal) -> None:
         self._git, self._folder = journal.repository.git, journal.folder / "spares"
 

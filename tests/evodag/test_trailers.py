@@ -1,7 +1,7 @@
 import random
 import subprocess
 
-from saddler_git.evodag.messages import message
+from saddler_git.evodag.trailers import commit_message
 from saddler_git.model.candidates import Candidate, Lesson
 
 PIECES = [
@@ -28,7 +28,7 @@ def test_no_text_adds_hides_or_ends_a_trailer(tmp_path):
             operation="patch",
             verdict="rejected",
         )
-        written = message(candidate, "run-1").encode()
+        written = commit_message(candidate, "run-1").encode()
         parse = ["git", "interpret-trailers", "--parse"]
         read = subprocess.run(parse, input=written, capture_output=True, cwd=tmp_path).stdout
         keys = [line.split(b":")[0].removeprefix(b"Saddler-") for line in read.splitlines()]

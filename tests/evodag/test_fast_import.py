@@ -1,6 +1,6 @@
 import time
 
-from saddler_git.evodag.appending import append_files
+from saddler_git.evodag.fast_import import append_files
 from saddler_git.evodag.repository import Repository
 
 
