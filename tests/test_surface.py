@@ -21,7 +21,10 @@ def members(protocol):
 def test_the_public_names_and_their_shapes():
     protocols = {
         "Project": ["options", "locate"],
-        "Conversation": ["prompt", "model", "tools", "folder", "program", "report", "submit"],
+        "Conversation": [
+            *("prompt", "model", "tools", "folder", "program", "report", "submit"),
+            *("max_usd", "request", "run", "note"),
+        ],
     }
     calls = {
         "make_case": "id input expected *group *files *must_pass *extra *content",

@@ -1,7 +1,6 @@
 """The `Lab` that users' searches run in: real rollouts, real sessions, real commits."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import count
 from typing import cast
 
@@ -10,14 +9,14 @@ from msgspec.structs import replace
 
 from saddler_git.engine.budget import BudgetGuard
 from saddler_git.engine.components import Components
-from saddler_git.engine.patches import Patcher
+from saddler_git.engine.patch_checks import PatchChecks
+from saddler_git.engine.patches import RoundPatches
 from saddler_git.engine.progress import Progress
 from saddler_git.engine.rollouts import RolloutScheduler
 from saddler_git.engine.run import Run
-from saddler_git.engine.sessions import Request, SessionScheduler
+from saddler_git.engine.sessions import SessionScheduler
 from saddler_git.evodag.merging import merge_trees
 from saddler_git.model.candidates import Candidate
-from saddler_git.model.errors import OutOfBudget
 from saddler_git.model.facts import Fact
 from saddler_git.model.findings import Finding
 from saddler_git.model.patches import PATCH_TYPES, Patch, PatchType
@@ -40,43 +39,39 @@ class RunLab:
             if "category" in case.extra
         }
         self.budget_guard = budget_guard
-        self._run, self._components, self._progress = run, components, progress
-        self._scheduler = RolloutScheduler(components, run.ledger, self.budget_guard, progress)
-        self._desk = SessionScheduler(self._scheduler, components.optimizer(run.ledger.traces), run)
-        # Sessions run off the main thread, so that Ctrl-C can end them and still record their cost.
-        self._pool = ThreadPoolExecutor(components.project.settings.search.parallel)
+        self._run, self._components, self._checks = run, components, PatchChecks(components)
+        self._rollouts = RolloutScheduler(components, run.ledger, self.budget_guard, progress)
+        self._sessions = SessionScheduler(run, self._rollouts, self._checks, progress)
         self._open_round()
         run.ledger.listeners.append(progress.saw)
         progress.follow(budget_guard, history.best.number)
 
     def close(self) -> None:
-        self._desk.close()
-        self._scheduler.close()
-        self._pool.shutdown(cancel_futures=True)
+        self._sessions.interrupt()
+        self._rollouts.close()  # also ends a `verify` that a session's thread waits for
+        self._sessions.close()
 
     def end_round(self) -> None:
         self._run.end_round(self.budget_guard.minutes)
         self._open_round()
 
     def _open_round(self) -> None:
-        self._fresh, self._scheduler.positions = count(), count()
-        self._patcher = Patcher(
-            self._desk, self._scheduler, self.history, self._pool, self._progress
-        )
+        self._fresh, self._rollouts.positions = count(), count()
+        self._patches = RoundPatches(self._sessions, self._rollouts, self._checks, self.history)
 
     def fresh(self) -> int:
         return self.dice.repeat("round", self.history.round, next(self._fresh))
 
     def run(self, trials: Sequence[Trial], stage: str) -> list[Rollout]:
-        return self._scheduler.run(trials, stage)
+        return self._rollouts.run(trials, stage)
 
     def patch(self, tasks: Sequence[Diagnose]) -> list[Patch | None]:
         if not self.budget_guard.spend.iterations:
-            self._scheduler.prove(self.history.seed.tree)
-        return self._patcher.patch(tasks)
+            self._rollouts.prove(self.history.seed.tree)
+        return self._patches.get(tasks)
 
     def ask(self, tasks: Sequence[Task[Reply]]) -> list[Reply | None]:
-        sessions = self._hold(cast(Sequence[AnyTask], tasks))
+        sessions = self._answered(cast(Sequence[AnyTask], tasks))
         return [
             msgspec.convert(session.reply, task.reply) if session else None
             for task, session in zip(tasks, sessions, strict=True)
@@ -92,15 +87,15 @@ class RunLab:
                 return None
             tree = resolved
         self._run.refs.pin(tree)
-        return None if self._desk.inspector.verify(tree) else tree
+        return None if self._checks.verify(tree) else tree
 
     def resolve(self, tree: str, conflicts: tuple[str, ...], purpose: str) -> str | None:
         """Have the optimizer settle a merge's conflicts. It may touch harness files only."""
         repository, scope = self._components.repository, self._components.project.scope
         if not all(map(scope.component, conflicts)):
             return None
-        [session] = self._hold([Resolve(tree, conflicts, purpose)])
-        if not (session and session.tree) or self._desk.inspector.check(tree, session.tree):
+        [session] = self._answered([Resolve(tree, conflicts, purpose)])
+        if not (session and session.tree) or self._checks.check(tree, session.tree):
             return None
         edited = {
             change.path: change.after or b"" for change in repository.changes(tree, session.tree)
@@ -118,19 +113,9 @@ class RunLab:
     def record(self, *facts: Fact | Finding) -> None:
         self._run.record(*facts)
 
-    def _hold(self, tasks: Sequence[AnyTask]) -> list[Session | None]:
-        if tasks:
-            self._progress.begin(tasks[0].kind, len(tasks))
-        futures = [self._pool.submit(self._answered, self._desk.request(task)) for task in tasks]
-        wait(futures)  # if one fails, the others are still being paid for
-        return [future.result() for future in futures]
-
-    def _answered(self, request: Request) -> Session | None:
-        try:
-            session = self._desk.hold(request)
-        except OutOfBudget:
-            return None
-        return session if session.status == "answered" else None
+    def _answered(self, tasks: Sequence[AnyTask]) -> list[Session | None]:
+        results = self._sessions.run([self._sessions.request(task) for task in tasks])
+        return [r if isinstance(r, Session) and r.status == "answered" else None for r in results]
 
 
 def patch_types(components: Components) -> list[PatchType]:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 
 from saddler_git.engine.components import Components
-from saddler_git.model.patches import PATCH_TYPES, PatchType
+from saddler_git.model.patches import PATCH_TYPES, Patch, PatchType
+from saddler_git.model.tasks import Diagnose
 from saddler_git.model.text import listed
 
 
@@ -14,6 +15,16 @@ class PatchChecks:
     def __init__(self, components: Components) -> None:
         self._components, self._scope = components, components.project.scope
         self.verify = cache(self._verify)
+
+    def refusal(self, task: Diagnose, patch: Patch, tried_before: bool) -> str | None:
+        if problem := self.check(task.parent.tree, patch.tree):
+            return problem
+        if tried_before:
+            return "This very harness was tried before."
+        if not self.patch_type(patch.patch_type, task.patch_types, patch.files):
+            types = ", ".join(f"{kind} ({PATCH_TYPES[kind][1]} files)" for kind in task.patch_types)
+            return f"The patch is not of a type that is allowed now: {types}."
+        return None
 
     def check(self, parent: str, tree: str) -> str | None:
         changes = self._components.repository.changes(parent, tree)
@@ -26,7 +37,7 @@ class PatchChecks:
     def patch_type(
         self, claimed: PatchType, allowed: Sequence[PatchType], files: Sequence[str]
     ) -> PatchType | None:
-        """The diff decides, whatever the reply claims. None if no allowed type fits it."""
+        """The type that fits the changed files, whatever was claimed. None if none is allowed."""
         touched = {component for path in files for component in self._scope.components(path)}
         fitting = [kind for kind in allowed if PATCH_TYPES[kind][1] in touched]
         if claimed in fitting:

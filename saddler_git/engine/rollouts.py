@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from saddler_git.engine.breaker import Breaker
 from saddler_git.engine.budget import BudgetGuard
 from saddler_git.engine.components import Components
 from saddler_git.engine.ledger import Ledger
+from saddler_git.engine.outage_retries import retry_outages
 from saddler_git.engine.progress import Progress
 from saddler_git.model.steps import Outcome, Rollout, Session, Trial
 from saddler_git.model.text import one_line
@@ -27,12 +29,8 @@ class RolloutScheduler:
     def __init__(
         self, components: Components, ledger: Ledger, budget_guard: BudgetGuard, progress: Progress
     ) -> None:
-        self.components, self.ledger, self.budget_guard, self._progress = (
-            components,
-            ledger,
-            budget_guard,
-            progress,
-        )
+        self.components, self.ledger = components, ledger
+        self.budget_guard, self._progress = budget_guard, progress
         self._settings = components.project.settings.run
         self._runner = components.runner
         self._pool = ThreadPoolExecutor(self._settings.jobs)
@@ -98,11 +96,8 @@ class RolloutScheduler:
         return ended
 
     def _attempts(self, trial: Trial, position: int, stage: str) -> _Done:
-        for retry in range(self._settings.retries):
-            rollout, output = self._attempt(trial, position, stage)
-            if rollout.status != "outage" or self._closing.wait(min(60.0, 0.5 * 4**retry)):
-                return rollout, output
-        return self._attempt(trial, position, stage)
+        attempt = partial(self._attempt, trial, position, stage)
+        return retry_outages(attempt, self._settings.retries, self._closing)
 
     def _attempt(self, trial: Trial, position: int, stage: str) -> _Done:
         with self.budget_guard.admit("rollout"), self.ledger.traces.draft() as trace:

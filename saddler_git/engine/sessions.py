@@ -1,12 +1,13 @@
-"""Holds optimizer sessions: within the budget, stored when they end, and never twice."""
+"""Runs optimizer sessions: in parallel, within the budget, and never the same one twice."""
 
 import textwrap
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from uuid import uuid4
@@ -15,187 +16,195 @@ import msgspec
 from msgspec.structs import replace
 
 from saddler_git.engine.patch_checks import PatchChecks
+from saddler_git.engine.progress import Progress
 from saddler_git.engine.rollouts import RolloutScheduler
 from saddler_git.engine.run import Run
 from saddler_git.evodag.git import GitError
 from saddler_git.evodag.workspace import Workspace
 from saddler_git.model.candidates import Candidate
-from saddler_git.model.errors import OptimizerFailed, UsageError
+from saddler_git.model.errors import OptimizerFailed, OutOfBudget, UsageError
 from saddler_git.model.money import FREE, Usage
 from saddler_git.model.patches import Patch
 from saddler_git.model.steps import Rollout, Session
 from saddler_git.model.tasks import AnyTask, Diagnose, Diagnosis, Resolve
 from saddler_git.model.value import digest
-from saddler_git.optimizer.optimizer import Optimizer
 from saddler_git.process.scratch import Scratch
 
 _TRIES, _TRIES_TO_STORE = 3, 10
 
 
 @dataclass(frozen=True)
-class Request:
+class SessionRequest:
     task: AnyTask
     key: str
     position: int
     iteration: int
-    """The attempt at a patch that this is, or else the latest one."""
-    refused: Session | None = None
-    """The attempt before this one."""
+    """The number of this attempt at a patch. For other tasks, that of the latest attempt."""
+    refusal: str = ""
+    """Why the attempt before this one gave no usable patch."""
 
 
 class SessionScheduler:
-    def __init__(self, scheduler: RolloutScheduler, optimizer: Optimizer, run: Run) -> None:
-        self._components, self._ledger, self._budget_guard = (
-            scheduler.components,
-            scheduler.ledger,
-            scheduler.budget_guard,
-        )
-        self._scheduler, self._optimizer, self._run = scheduler, optimizer, run
-        self._history = run.history
-        self.inspector = PatchChecks(scheduler.components)
-        self._scratch = scheduler.components.enter_context(closing(Scratch()))
+    def __init__(
+        self, run: Run, rollouts: RolloutScheduler, checks: PatchChecks, progress: Progress
+    ) -> None:
+        self._run, self._rollouts, self._checks, self._progress = run, rollouts, checks, progress
+        self._components, self._budget_guard = rollouts.components, rollouts.budget_guard
+        self._optimizer = self._components.optimizer(run.ledger.traces)
+        self._scratch = self._components.enter_context(closing(Scratch()))
+        # Sessions run off the main thread, so that Ctrl-C can end them and still record their cost.
+        self._pool = ThreadPoolExecutor(self._components.project.settings.search.parallel)
         self._closing = threading.Event()
         self._asked: Counter[str] = Counter()
 
-    def close(self) -> None:
+    def interrupt(self) -> None:
+        """End the running sessions. Their threads go on to record what they cost."""
         self._closing.set()
         self._optimizer.close()
 
-    def request(self, task: AnyTask, refused: Session | None = None) -> Request:
-        """Name a session by its round and its content, so that the round finds it again."""
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def request(self, task: AnyTask, refused: Session | None = None) -> SessionRequest:
+        """The key follows from the round and the task, so a resumed round finds its session."""
         what = [_identity(getattr(task, field.name)) for field in fields(task)]
-        name = digest(self._history.round, task.key_name, what, refused and refused.key)
+        name = digest(self._run.history.round, task.key_name, what, refused and refused.key)
         self._asked[name] += 1
         key, iteration = digest(name, self._asked[name]), self._budget_guard.spend.iterations
-        return Request(task, key, next(self._scheduler.positions), iteration, refused)
+        refusal = refused.problem if refused else ""
+        return SessionRequest(task, key, next(self._rollouts.positions), iteration, refusal)
 
-    def stored(self, request: Request) -> Session | None:
-        return self._ledger.sessions.get(request.key)
+    def stored(self, request: SessionRequest) -> Session | None:
+        return self._run.ledger.sessions.get(request.key)
 
-    def hold(self, request: Request) -> Session:
-        """Only `diagnose` has no rule to fall back on, so only it is tried again after a crash."""
-        if session := self.stored(request):
-            return session
+    def run(self, requests: Sequence[SessionRequest]) -> list[Session | OutOfBudget]:
+        """For each request its session, or the limit that left no room for it."""
+        if requests:
+            self._progress.begin(requests[0].task.kind, len(requests))
+        futures = [self._pool.submit(self._attempts, request) for request in requests]
+        wait(futures)  # if one fails, the others are still being paid for
+        return [future.result() for future in futures]
+
+    def _attempts(self, request: SessionRequest) -> Session | OutOfBudget:
+        if stored := self.stored(request):
+            return stored
         for _ in range(_TRIES):
-            last = self._sit(request)
-            if last.key == request.key or self._closing.is_set():
-                return last
+            try:
+                session = self._attempt(request)
+            except OutOfBudget as limit:
+                return limit
+            if session.key == request.key or self._closing.is_set():
+                return session
         raise OptimizerFailed(
             f"The optimizer failed {_TRIES} times in a row.",
-            f"\n{textwrap.indent(last.problem.strip(), '    ')}\n\n"
+            f"\n{textwrap.indent(session.problem.strip(), '    ')}\n\n"
             "Mend it and repeat the command. What was paid for is kept.",
         )
 
-    def _sit(self, request: Request) -> Session:
+    def _attempt(self, request: SessionRequest) -> Session:
+        """Run one session and store it. One that must be repeated is stored under a random key."""
         task, began = request.task, monotonic()
         with (
             self._budget_guard.admit(task.kind),
-            self._ledger.traces.draft() as trace,
-            self._workspace(request) as (folder, snapshot),
+            self._run.ledger.traces.draft() as trace,
+            self._workspace(task) as (folder, workspace),
         ):
-            answer = self._optimizer.hold(
+            result = self._optimizer.run(
                 task,
-                self._history,
+                self._run.history,
                 workspace=folder,
                 trace=trace,
                 iteration=request.iteration,
-                refusal=request.refused.problem if request.refused else "",
-                verify=self._self_check(task, snapshot),
+                refusal=request.refusal,
+                verify=partial(self._verify, task, workspace) if workspace else None,
                 max_usd=self._budget_guard.usd_left,
             )
-            cut_off = self._closing.is_set() and answer.status == "failed"
-            if cut_off and answer.usage in (Usage(), FREE):
-                raise CancelledError  # like any step in flight, it leaves no record
-            # A session that never got to work is paid for, but does not stand for the request.
-            crashed = answer.status == "failed" and not answer.attempted
-            void = answer.status == "failed" and (
-                answer.fatal or cut_off or (crashed and isinstance(task, Diagnose))
-            )
+            cut_off = self._closing.is_set() and result.status == "failed"
+            if cut_off and result.usage in (Usage(), FREE):
+                raise CancelledError  # it reported no cost, so there is nothing to record
+            # After a crash only `diagnose` is repeated: other tasks have a rule to fall back on.
+            crashed = not result.attempted and isinstance(task, Diagnose)
+            repeat = result.status == "failed" and (result.fatal or cut_off or crashed)
             tree = patch = None
             try:
-                if not void:
-                    tree, patch = self._secure(request, answer.reply, snapshot)
+                if workspace and not repeat:
+                    tree, patch = self._store_edits(request, result.reply, workspace)
             except (GitError, OSError) as error:
                 problem = f"Its work could not be stored: {error}"
-                answer, void = replace(answer, status="failed", problem=problem), True
+                result, repeat = replace(result, status="failed", problem=problem), True
             session = Session(
-                key=uuid4().hex[:20] if void else request.key,
+                key=uuid4().hex[:20] if repeat else request.key,
                 kind=task.kind,
-                status=answer.status,
-                model=answer.model,
-                iteration=request.iteration if isinstance(task, Diagnose) and not void else None,
-                reply=answer.reply,
+                status=result.status,
+                model=result.model,
+                iteration=request.iteration if isinstance(task, Diagnose) and not repeat else None,
+                reply=result.reply,
                 tree=tree,
                 patch=patch,
-                problem=answer.problem,
-                usage=answer.usage,
+                problem=result.problem,
+                usage=result.usage,
                 seconds=round(monotonic() - began, 3),
                 position=request.position,
                 minutes=self._budget_guard.minutes,
             )
-            self._ledger.pay(session, trace)
+            self._run.ledger.pay(session, trace)
             self._budget_guard.charge(session)
         if tree:
             self._run.refs.pin(tree)
-        if answer.fatal:
-            raise UsageError(answer.problem)
+        if result.fatal:
+            raise UsageError(result.problem)
         return session
 
-    def _secure(
-        self, request: Request, reply: dict[str, object] | None, snapshot: Callable[[], str | None]
-    ) -> tuple[str | None, Patch | None]:
-        """The workspace is the patch's only copy, and a `git gc` may take what is made of it."""
+    @contextmanager
+    def _workspace(self, task: AnyTask) -> Iterator[tuple[Path, Workspace | None]]:
+        """The session's folder, with a tree checked out in it if the task edits one."""
+        with self._scratch.folder() as folder:
+            (folder / self._components.project.prefix).mkdir(parents=True, exist_ok=True)
+            repository, shown = self._components.repository, self._optimizer.access.shows_file
+            tree = _tree_to_edit(task)
+            yield folder, Workspace(repository, tree, folder, shown) if tree else None
 
-        def store() -> tuple[str | None, Patch | None]:
-            if tree := snapshot():
-                self._run.backups.keep(tree, self._history.seed.tree)
+    def _verify(self, task: AnyTask, workspace: Workspace) -> str | None:
+        """The session's `verify` tool."""
+        return self._checks.check(_tree_to_edit(task), workspace.snapshot())
+
+    def _store_edits(
+        self, request: SessionRequest, reply: dict[str, object] | None, workspace: Workspace
+    ) -> tuple[str, Patch | None]:
+        """Retried, since a `git gc` may prune the new objects before a ref names them."""
+
+        def store() -> tuple[str, Patch | None]:
+            self._run.backups.keep(tree := workspace.snapshot(), self._run.history.seed.tree)
             return tree, self._patch(request, reply, tree)
 
         for _ in range(_TRIES_TO_STORE):
             try:
                 return store()
             except GitError:
-                self._run.backups.restore()  # it may have taken the parent too
+                self._run.backups.restore()  # the parent's objects may be pruned too
         return store()
 
-    @contextmanager
-    def _workspace(self, request: Request) -> Iterator[tuple[Path, Callable[[], str | None]]]:
-        task, project = request.task, self._components.project
-
-        def visible(path: str) -> bool:
-            return not (project.scope.is_protected(path) or project.scope.is_linked(path))
-
-        with self._scratch.folder() as folder:
-            (folder / project.prefix).mkdir(parents=True, exist_ok=True)
-            if not isinstance(task, Diagnose | Resolve):
-                yield folder, lambda: None
-                return
-            tree = task.parent.tree if isinstance(task, Diagnose) else task.tree
-            yield folder, Workspace(self._components.repository, tree, folder, visible).snapshot
-
-    def _self_check(
-        self, task: AnyTask, snapshot: Callable[[], str | None]
-    ) -> Callable[[], str | None] | None:
-        if not isinstance(task, Diagnose | Resolve):
-            return None
-        start = task.parent.tree if isinstance(task, Diagnose) else task.tree
-        return lambda: self.inspector.check(start, snapshot() or start)
-
     def _patch(
-        self, request: Request, reply: dict[str, object] | None, tree: str | None
+        self, request: SessionRequest, reply: dict[str, object] | None, tree: str
     ) -> Patch | None:
-        if not (isinstance(task := request.task, Diagnose) and reply and tree):
+        if not (isinstance(task := request.task, Diagnose) and reply):
             return None
         told = msgspec.convert(reply, Diagnosis)
         files = tuple(self._components.repository.changed(task.parent.tree, tree))
-        kind = self.inspector.patch_type(told.patch_type, task.patch_types, files)
+        kind = self._checks.patch_type(told.patch_type, task.patch_types, files) or told.patch_type
         explanation = "\n\n".join(filter(None, (told.explanation, told.prediction)))
-        kind = kind or told.patch_type
         return Patch(tree, request.iteration, told.title, told.diagnosis, kind, explanation, files)
 
 
+def _tree_to_edit(task: AnyTask) -> str:
+    """Empty for a task that edits nothing."""
+    if isinstance(task, Diagnose):
+        return task.parent.tree
+    return task.tree if isinstance(task, Resolve) else ""
+
+
 def _identity(value: object) -> object:
-    """Leaves out what differs when a round is entered again: commit ids and timings."""
+    """A task's field without commit ids and timings, which differ when a round is resumed."""
     if isinstance(value, tuple):
         return [_identity(each) for each in value]
     if isinstance(value, Candidate):

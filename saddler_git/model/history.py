@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -22,6 +23,7 @@ from saddler_git.model.money import Budget, Spend
 from saddler_git.model.patterns import Pattern
 from saddler_git.model.steps import Rollout, Session
 
+PaidStep = TypeVar("PaidStep", bound=Rollout | Session)
 PATIENCE = 6
 """Attempts in a row that yield no usable patch, after which no more are made."""
 
@@ -181,7 +183,7 @@ class History:
         return self.patterns.setdefault(name, Pattern(name))
 
 
-def discard(step: Rollout | Session, event: Discarded) -> Rollout | Session:
+def discard(step: PaidStep, event: Discarded) -> PaidStep:
     if step.key not in event.keys:
         return step
     if isinstance(step, Session):

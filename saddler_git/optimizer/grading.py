@@ -9,10 +9,11 @@ from saddler_git.config.project import Project
 from saddler_git.model.cases import Case
 from saddler_git.model.errors import UsageError
 from saddler_git.model.steps import Outcome
-from saddler_git.optimizer.chair import Chair, terms
-from saddler_git.optimizer.prompts import OVERRIDES
+from saddler_git.optimizer.prompts import OVERRIDES, Prompts
 from saddler_git.optimizer.replies import Grade
-from saddler_git.optimizer.session import INTERRUPTED, Agenda
+from saddler_git.optimizer.session.conversation import for_kind
+from saddler_git.optimizer.session.runner import SessionRunner
+from saddler_git.optimizer.session.spec import INTERRUPTED, SessionSpec
 
 _ACCESS = ("base_url", "api_key_env", "link")
 """The provider's keys that say how it is reached, and may differ between machines."""
@@ -22,28 +23,35 @@ class RubricGrader:
     """A `Grader`. Safe to share between threads."""
 
     def __init__(self, project: Project, private: Sequence[Path] = ()) -> None:
-        self._chair = Chair(project, private)
+        self._prompts = Prompts(project.locate(OVERRIDES))
+        self._runner = SessionRunner(project, private)
 
     def check(self) -> None:
-        self._chair.check()
+        self._prompts.check()
+        self._runner.provider.check()
 
     def grade(self, rubric: str, case: Case, output: str) -> Outcome:
         material = {"input": case.input, "expected": case.expected, "output": output}
         quoted = {name: _quoted(value) for name, value in material.items()}
-        prompt = self._chair.prompt("judge", Grade, quoted | {"rubric": rubric})
-        agenda = Agenda("judge", prompt, Grade, {"rubric": rubric} | material)
-        with self._chair.room() as room:
-            answer = self._chair.hold(agenda, room) if room else INTERRUPTED
-        if answer.fatal:
-            raise UsageError(answer.problem)
-        if answer.reply is None:
-            why = answer.problem or "The optimizer declined the session."
-            return Outcome("outage", feedback=f"The judge failed. {why}", usage=answer.usage)
-        grade = msgspec.convert(answer.reply, Grade)
-        return Outcome("scored", grade.score, grade.feedback, answer.usage)
+        prompt = self._prompts.render("judge", Grade, quoted | {"rubric": rubric})
+        request, result = {"rubric": rubric} | material, INTERRUPTED
+        with self._runner.open() as children:
+            if children:
+                empty = children.scratch.make()
+                spec = SessionSpec(
+                    kind="judge", prompt=prompt, reply=Grade, request=request, workspace=empty
+                )
+                result = self._runner.run(spec, children)
+        if result.fatal:
+            raise UsageError(result.problem)
+        if result.reply is None:
+            why = result.problem or "The optimizer declined the session."
+            return Outcome("outage", feedback=f"The judge failed. {why}", usage=result.usage)
+        grade = msgspec.convert(result.reply, Grade)
+        return Outcome("scored", grade.score, grade.feedback, result.usage)
 
     def close(self) -> None:
-        self._chair.close()
+        self._runner.close()
 
 
 def grader_identity(project: Project) -> object:
@@ -51,7 +59,7 @@ def grader_identity(project: Project) -> object:
     settings, own = project.settings.optimizer, project.locate(OVERRIDES) / "judge.md"
     options = {key: value for key, value in settings.options.items() if key not in _ACCESS}
     prompt = own.read_bytes() if own.is_file() else None
-    return settings.provider, terms(project, "judge").model, options, prompt
+    return settings.provider, for_kind(settings.model, "judge"), options, prompt
 
 
 def _quoted(value: object) -> str:

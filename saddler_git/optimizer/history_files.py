@@ -14,7 +14,7 @@ from saddler_git.model.facts import Attacked, Rated, Scored, Sighted
 from saddler_git.model.history import History
 from saddler_git.model.steps import Rollout, Session
 from saddler_git.model.value import digest
-from saddler_git.optimizer.holdout import Holdout
+from saddler_git.optimizer.read_access import ReadAccess
 
 Item = TypeVar("Item")
 INDEXES = ("lessons", "candidates", "dev", "refused", "cases", "patterns")
@@ -23,9 +23,9 @@ INDEXES = ("lessons", "candidates", "dev", "refused", "cases", "patterns")
 class HistoryFiles:
     """Follows one run. Not for two threads at once, though sessions may read while it writes."""
 
-    def __init__(self, folder: Path, cases: Cases, holdout: Holdout) -> None:
+    def __init__(self, folder: Path, cases: Cases, access: ReadAccess) -> None:
         self.folder = folder
-        self._cases, self._holdout = cases, holdout
+        self._cases, self._access = cases, access
         self._places: dict[str, int] = {}
         self._numbers: dict[str, int] = {}
         for name in ("diffs", "cases", "patterns"):
@@ -37,7 +37,7 @@ class HistoryFiles:
         for started in self._new("started", [history.started]):
             self._lessons(started.inherited.lessons, "an earlier run")
             for name, cases in started.inherited.patterns.items():
-                shown = [case for case in cases if self._holdout.shows(case)]
+                shown = [case for case in cases if self._access.shows(case)]
                 self._pattern(name, event="seen in an earlier run", cases=shown)
         for candidate in self._new("candidates", history.candidates):
             self._candidate(candidate, history)
@@ -57,22 +57,22 @@ class HistoryFiles:
         number = candidate.number
         self._numbers.setdefault(candidate.tree, number)
         if candidate.parents:
-            diff = self._holdout.diff(history.candidates[candidate.parents[0]].tree, candidate.tree)
+            diff = self._access.diff(history.candidates[candidate.parents[0]].tree, candidate.tree)
             (self.folder / f"diffs/{number}.diff").write_bytes(diff)
-        self._append("candidates", candidate=number, **describe(candidate, self._holdout))
+        self._append("candidates", candidate=number, **describe(candidate, self._access))
         self._lessons(candidate.lessons, f"candidate {number}")
         if candidate.dev:
             self._dev(number, candidate.dev)
 
     def _lessons(self, lessons: Iterable[Lesson], source: str) -> None:
-        for lesson in self._holdout.lessons(lessons):
+        for lesson in self._access.lessons(lessons):
             self._append("lessons", lesson=lesson.text, cases=lesson.cases, source=source)
 
     def _dev(self, number: int, score: Score) -> None:
         self._append("dev", candidate=number, mean=round(score.mean, 4), cases=score.cases)
 
     def _rollout(self, rollout: Rollout) -> None:
-        if not self._holdout.shows(rollout.case) or rollout.score is None:
+        if not self._access.shows(rollout.case) or rollout.score is None:
             return
         record = _file("cases", rollout.case)
         if not (self.folder / f"{record}.jsonl").exists():
@@ -84,17 +84,17 @@ class HistoryFiles:
 
     def _session(self, session: Session) -> None:
         if session.kind == "diagnose" and session.status == "answered" and session.problem:
-            why = self._holdout.refusal(session.problem)
+            why = self._access.refusal(session.problem)
             self._append("refused", iteration=session.iteration, reply=session.reply, why=why)
 
     def _conclusion(self, fact: Conclusion) -> None:
         match fact:
             case Scored():
                 self._dev(fact.candidate, fact.dev)
-            case Sighted() if self._holdout.shows(fact.case):
+            case Sighted() if self._access.shows(fact.case):
                 self._pattern(fact.pattern, event="seen", case=fact.case, cause=fact.cause)
             case Attacked(pattern=str(name)):
-                cases = [case for case in fact.cases if self._holdout.shows(case)]
+                cases = [case for case in fact.cases if self._access.shows(case)]
                 self._pattern(name, event="attempted", cases=cases, candidate=fact.candidate)
             case Rated():
                 priority = round(fact.priority, 3)
@@ -111,22 +111,22 @@ class HistoryFiles:
             file.write(msgspec.json.encode(fields) + b"\n")
 
 
-def describe(candidate: Candidate, holdout: Holdout) -> dict[str, object]:
+def describe(candidate: Candidate, access: ReadAccess) -> dict[str, object]:
     """Field by field, so that one added to `Candidate` later is not shown by accident."""
     fields = {
         "parents": candidate.parents,
         "operation": candidate.operation,
         "verdict": candidate.verdict,
-        "title": holdout.scrub(candidate.title),
+        "title": access.scrub(candidate.title),
         "patch_type": candidate.patch_type,
-        "files": [file for file in candidate.files if holdout.shows_file(file)],
+        "files": [file for file in candidate.files if access.shows_file(file)],
         "pattern": candidate.pattern,
         "reverts": candidate.reverts,
-        "diagnosis": holdout.scrub(candidate.diagnosis),
-        "explanation": holdout.scrub(candidate.explanation),
-        "reason": holdout.scrub(candidate.reason),
-        "train": holdout.changes(candidate.train),
-        "fresh_rollouts": holdout.changes(candidate.confirm),
+        "diagnosis": access.scrub(candidate.diagnosis),
+        "explanation": access.scrub(candidate.explanation),
+        "reason": access.scrub(candidate.reason),
+        "train": access.changes(candidate.train),
+        "fresh_rollouts": access.changes(candidate.confirm),
     }
     return {name: value for name, value in fields.items() if value}
 

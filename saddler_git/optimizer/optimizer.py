@@ -1,9 +1,8 @@
-"""Turns the search's tasks into sessions with the configured provider."""
+"""Turns a task of the search into a session: its prompt, its folders and its tools."""
 
 import os
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,12 +13,13 @@ from saddler_git.model.cases import Cases
 from saddler_git.model.history import History
 from saddler_git.model.ports import Traces, Trees
 from saddler_git.model.tasks import AnyTask, Diagnose, Extract, Resolve
-from saddler_git.optimizer.chair import Chair
-from saddler_git.optimizer.files import Files
+from saddler_git.optimizer.file_tools import Files
 from saddler_git.optimizer.history_files import HistoryFiles
-from saddler_git.optimizer.holdout import Holdout
-from saddler_git.optimizer.session import INTERRUPTED, Agenda, Answer, Room
-from saddler_git.optimizer.task_inputs import Clerk
+from saddler_git.optimizer.prompts import OVERRIDES, Prompts
+from saddler_git.optimizer.read_access import ReadAccess
+from saddler_git.optimizer.session.runner import SessionRunner
+from saddler_git.optimizer.session.spec import INTERRUPTED, SessionResult, SessionSpec
+from saddler_git.optimizer.task_inputs import InputWriter
 from saddler_git.optimizer.tools import Action, editing, reading, verifying
 from saddler_git.process.scratch import Scratch
 
@@ -27,7 +27,7 @@ Editing = Diagnose | Resolve
 
 
 class Optimizer:
-    """Serves one run. Safe to share between threads."""
+    """Belongs to one run. Safe to share between threads."""
 
     def __init__(
         self,
@@ -40,23 +40,26 @@ class Optimizer:
         guidance: str = "",
     ) -> None:
         self._project, self._trees, self._guidance = project, trees, guidance
-        self._chair = Chair(project, private)
-        self._holdout = Holdout(cases, project.scope, trees)
-        self._clerk = Clerk(cases, self._holdout, traces)
+        self._prompts = Prompts(project.locate(OVERRIDES))
+        self._runner = SessionRunner(project, private)
+        self.access = ReadAccess(cases, project.scope, trees)
+        self._inputs = InputWriter(cases, self.access, traces)
         self._scratch = Scratch()
-        self._archive = HistoryFiles(self._scratch.path / "history", cases, self._holdout)
-        self._archiving = threading.Lock()
+        self._history_files = HistoryFiles(self._scratch.path / "history", cases, self.access)
+        self._writing_history = threading.Lock()
 
     @property
     def reports_usd(self) -> bool:
         """Whether a `usd` budget can be enforced."""
         priced = self._project.settings.optimizer.price is not None
-        return priced or self._chair.provider.reports_usd
+        return priced or self._runner.provider.reports_usd
 
     def check(self) -> None:
-        self._chair.check()
+        """Raise `UsageError` for any fault that shows without paying for a session."""
+        self._prompts.check()
+        self._runner.provider.check()
 
-    def hold(
+    def run(
         self,
         task: AnyTask,
         history: History,
@@ -67,40 +70,48 @@ class Optimizer:
         refusal: str = "",
         verify: Callable[[], str | None] | None = None,
         max_usd: float | None = None,
-    ) -> Answer:
-        """`workspace` is laid out like the repository. `trace` is the transcript's folder."""
-        with self._chair.room(workspace.resolve()) as room:
-            if room is None:
+    ) -> SessionResult:
+        """`workspace` is laid out like the repository. The transcript is written into `trace`."""
+        with self._runner.open() as children:
+            if children is None:
                 return INTERRUPTED
-            room = self._fit_out(room, task, history)
-            dossier = self._clerk.prepare(task, history, room.evidence)
-            variables = {**self._variables(task, history, room, refusal), **dossier.variables}
-            prompt = self._chair.prompt(dossier.prompt, task.reply, variables)
-            actions = self._actions(task, room, verify)
-            agenda = Agenda(
-                task.kind, prompt, task.reply, dossier.request, actions, iteration, max_usd
+            workspace, evidence = workspace.resolve(), children.scratch.make()
+            past, edits = self._history_folder(task, history), isinstance(task, Editing)
+            readable = [evidence, past] if past else [evidence]
+            inputs = self._inputs.write(task, history, evidence)
+            variables = self._variables(history, workspace, refusal)
+            variables |= {"evidence": evidence, "history": past, "edits": edits, **inputs.variables}
+            fill = partial(
+                self._trees.extract, history.head.tree, workspace, self.access.shows_file
             )
-            return self._chair.hold(agenda, room, trace)
+            spec = SessionSpec(
+                kind=task.kind,
+                prompt=self._prompts.render(inputs.template, task.reply, variables),
+                reply=task.reply,
+                request={**inputs.request, **({"history": str(past)} if past else {})},
+                workspace=workspace,
+                readable=readable,
+                fill_workspace=None if edits else fill,
+                actions=self._actions(task, workspace, readable, verify),
+                iteration=iteration,
+                max_usd=max_usd,
+            )
+            return self._runner.run(spec, children, trace)
 
     def close(self) -> None:
         """Make running sessions return as failed, with their cost, and wait until they have."""
-        self._chair.close()
+        self._runner.close()
         self._scratch.close()
 
-    def _fit_out(self, room: Room, task: AnyTask, history: History) -> Room:
-        if not isinstance(task, Extract):  # Known patterns would colour how it sees a failure.
-            with self._archiving:
-                self._archive.update(history)
-            room = replace(room, history=self._archive.folder)
-        if not isinstance(task, Editing):
-            tree, shown = history.head.tree, self._holdout.shows_file
-            room = replace(room, furnish=partial(self._trees.extract, tree, room.workspace, shown))
-        return room
+    def _history_folder(self, task: AnyTask, history: History) -> Path | None:
+        if isinstance(task, Extract):  # Known patterns would bias how it describes a failure.
+            return None
+        with self._writing_history:
+            self._history_files.update(history)
+        return self._history_files.folder
 
-    def _variables(
-        self, task: AnyTask, history: History, room: Room, refusal: str
-    ) -> dict[str, object]:
-        """What every prompt may use."""
+    def _variables(self, history: History, workspace: Path, refusal: str) -> dict[str, object]:
+        """The variables that every prompt may use."""
         settings = self._project.settings
         return {
             "goal": settings.goal.strip(),
@@ -108,27 +119,27 @@ class Optimizer:
             "pass_score": f"{history.started.pass_score:g}",
             "harness": {k: v for k, v in msgspec.structs.asdict(settings.harness).items() if v},
             "allow_examples": settings.gates.allow_examples,
-            "root": room.workspace,
-            "workspace": room.workspace / self._project.prefix,
-            "evidence": room.evidence,
-            "history": room.history,
-            "refusal": self._holdout.refusal(refusal),
-            "edits": isinstance(task, Editing),
+            "root": workspace,
+            "workspace": workspace / self._project.prefix,
+            "refusal": self.access.refusal(refusal),
         }
 
     def _actions(
-        self, task: AnyTask, room: Room, verify: Callable[[], str | None] | None
+        self,
+        task: AnyTask,
+        workspace: Path,
+        readable: Sequence[Path],
+        verify: Callable[[], str | None] | None,
     ) -> list[Action]:
-        if not isinstance(task, Editing):
-            return reading(Files(room.history or room.evidence, room.readable, lambda _: False))
+        if not isinstance(task, Editing):  # It works in the history's folder, if it has one.
+            return reading(Files(readable[-1], readable, lambda _: False))
         conflicts = task.files if isinstance(task, Resolve) else ()
 
         def writable(path: Path) -> bool:
-            name = os.path.relpath(path, room.workspace)
+            name = os.path.relpath(path, workspace)
             allowed = name in conflicts or self._project.scope.component(name) is not None
-            return allowed and path.is_relative_to(room.workspace)
+            return allowed and path.is_relative_to(workspace)
 
-        cwd = room.workspace / self._project.prefix
-        files = Files(cwd, [room.workspace, *room.readable], writable)
-        checks = [verifying(lambda: self._holdout.refusal(verify() or ""))] if verify else []
+        files = Files(workspace / self._project.prefix, [workspace, *readable], writable)
+        checks = [verifying(lambda: self.access.refusal(verify() or ""))] if verify else []
         return [*reading(files), *editing(files), *checks]

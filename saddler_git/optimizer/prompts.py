@@ -1,5 +1,6 @@
 """The prompts: Markdown templates in the package, which a repository can override by name."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import jinja2
 
 from saddler_git.model.errors import UsageError
+from saddler_git.model.value import Value
+from saddler_git.optimizer.replies import schema_of
 
 OVERRIDES = ".saddler/prompts"
 BUILT_IN = Path(__file__).with_name("markdown")
@@ -35,7 +38,8 @@ class Prompts:
             with self._explained(path.name):
                 self._templates.get_template(path.name)
 
-    def render(self, name: str, variables: Mapping[str, object]) -> str:
+    def render(self, name: str, reply: type[Value], variables: Mapping[str, object]) -> str:
+        variables = {**variables, "schema": json.dumps(schema_of(reply))}
         with self._explained(f"{name}.md"):
             return self._templates.get_template(f"{name}.md").render(variables)
 

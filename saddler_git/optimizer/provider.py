@@ -7,10 +7,13 @@ from typing import Any, ClassVar, Protocol
 
 from saddler_git.model.money import Usage
 
+PROBLEM_LENGTH = 2000
+"""How many characters from the end of an error or an output are shown to the user."""
+
 
 @dataclass(frozen=True)
 class Tool:
-    """`call` takes the model's arguments as they came, and answers a mistake in words."""
+    """`call` takes the model's arguments unchecked, and returns a mistake in them as text."""
 
     name: str
     description: str
@@ -23,18 +26,18 @@ class Conversation(Protocol):
 
     @property
     def prompt(self) -> str:
-        """The first message. It asks for the reply, and holds its schema."""
+        """The first message. It asks for the reply, and includes its schema."""
 
     @property
     def model(self) -> str | None: ...
 
     @property
     def tools(self) -> Sequence[Tool]:
-        """The model should get these and no others: they are what confines it."""
+        """The model should get these and no others: they keep it within its folders."""
 
     @property
     def folder(self) -> Path:
-        """Empty, and removed afterwards: a working folder with nothing in it to obey."""
+        """An empty folder, removed afterwards. A program started here finds no instructions."""
 
     def program(self, argv: Sequence[str]) -> Path:
         """An executable that runs `argv` and any further arguments, and ends with the session."""
@@ -44,6 +47,25 @@ class Conversation(Protocol):
 
     def submit(self, text: str) -> str | None:
         """Hand in the model's last message. Returns the next one to send it, if there is one."""
+
+    @property
+    def max_usd(self) -> float | None:
+        """The dollars left, for an SDK with a limit of its own. None if it should set none."""
+
+    @property
+    def request(self) -> Mapping[str, object]:
+        """The task as data: what the `command` provider writes to `request.json`."""
+
+    async def run(
+        self, command: str | Sequence[str], env: Mapping[str, str], link: Sequence[str] = ()
+    ) -> tuple[int, str]:
+        """Run a command in the workspace and the sandbox. Returns its exit code and output.
+
+        `env` adds to the environment. `link` is what it needs of the user's working tree.
+        """
+
+    def note(self, label: str, text: str) -> None:
+        """Add an entry to the session's transcript."""
 
 
 class Provider(Protocol):

@@ -26,10 +26,10 @@ from saddler_git.model.tasks import (
 )
 from saddler_git.model.value import Value
 from saddler_git.optimizer.history_files import describe
-from saddler_git.optimizer.holdout import Holdout
+from saddler_git.optimizer.read_access import ReadAccess
 
 
-class Evidence(Value, frozen=True):
+class ShownRollout(Value, frozen=True):
     """One rollout, as `request.json` lists it."""
 
     case_id: str
@@ -41,44 +41,44 @@ class Evidence(Value, frozen=True):
 
 
 @dataclass(frozen=True)
-class Dossier:
-    prompt: str
+class TaskInputs:
+    template: str
     variables: Mapping[str, object]
     request: Mapping[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Clerk:
+class InputWriter:
     """Prepares dossiers. Whatever can grow with a run goes into a file, never into a prompt."""
 
     cases: Cases
-    holdout: Holdout
+    access: ReadAccess
     traces: Traces
 
-    def prepare(self, task: AnyTask, history: History, folder: Path) -> Dossier:
+    def write(self, task: AnyTask, history: History, folder: Path) -> TaskInputs:
         match task:
             case Diagnose():
                 return self._diagnose(task, folder)
             case Reflect():
                 return self._reflect(task, history, folder)
             case Evolve():
-                return Dossier("evolve", {"head": task.head.number, "best": history.best.number})
+                return TaskInputs("evolve", {"head": task.head.number, "best": history.best.number})
             case Resolve():
                 facts = {"files": task.files, "purpose": task.purpose}
-                return Dossier("resolve", facts, {"conflicts": task.files})
+                return TaskInputs("resolve", facts, {"conflicts": task.files})
             case Extract():
                 evidence = self._rollouts(folder, task.failures)
-                return Dossier("extract", {"count": len(evidence)}, {"evidence": evidence})
+                return TaskInputs("extract", {"count": len(evidence)}, {"evidence": evidence})
             case Normalize():
                 return _normalize(task, folder)
             case Rate():
                 _write(folder / "patterns.jsonl", ({"pattern": name} for name in task.patterns))
                 variables = {"count": len(task.patterns), "head": history.head.number}
-                return Dossier("score", variables, {"patterns": task.patterns})
+                return TaskInputs("score", variables, {"patterns": task.patterns})
             case Explore():
                 return self._explore(task, history)
 
-    def _diagnose(self, task: Diagnose, folder: Path) -> Dossier:
+    def _diagnose(self, task: Diagnose, folder: Path) -> TaskInputs:
         evidence = self._rollouts(folder, task.evidence)
         variables = {
             "parent": task.parent.number,
@@ -88,20 +88,20 @@ class Clerk:
             "patch_types": {name: PATCH_TYPES[name][1] for name in task.patch_types},
         }
         request = {"patch_types": task.patch_types, "evidence": evidence}
-        return Dossier("diagnose", variables, request)
+        return TaskInputs("diagnose", variables, request)
 
-    def _reflect(self, task: Reflect, history: History, folder: Path) -> Dossier:
+    def _reflect(self, task: Reflect, history: History, folder: Path) -> TaskInputs:
         sides = ["before"] * len(task.before) + ["after"] * len(task.after)
         evidence = self._rollouts(folder, task.before + task.after, sides)
         dev = {"dev_before": history.dev.get(task.parent.number), "dev_after": task.child.dev}
         means = {name: {"mean": s.mean, "cases": s.cases} for name, s in dev.items() if s}
-        _write(folder / "change.json", [describe(task.child, self.holdout) | means])
-        (folder / "change.diff").write_bytes(self.holdout.diff(task.parent.tree, task.child.tree))
+        _write(folder / "change.json", [describe(task.child, self.access) | means])
+        (folder / "change.diff").write_bytes(self.access.diff(task.parent.tree, task.child.tree))
         count, verdict = len(evidence), task.child.verdict
         variables = {"parent": task.parent.number, "verdict": verdict, "count": count}
-        return Dossier("reflect", variables, {"evidence": evidence})
+        return TaskInputs("reflect", variables, {"evidence": evidence})
 
-    def _explore(self, task: Explore, history: History) -> Dossier:
+    def _explore(self, task: Explore, history: History) -> TaskInputs:
         # Not minutes: they differ after a resume.
         limits = {name: getattr(history.budget, name) for name in Budget.__struct_fields__}
         left = [
@@ -115,15 +115,15 @@ class Clerk:
             "patterns": len(history.patterns),
             "left": ", ".join(left) or "limited by time alone",
         }
-        return Dossier("explore", variables)
+        return TaskInputs("explore", variables)
 
     def _rollouts(
         self, folder: Path, rollouts: Sequence[Rollout], sides: Sequence[str] = ()
-    ) -> list[Evidence]:
+    ) -> list[ShownRollout]:
         """Each keeps its place in `rollouts` as its number, since replies refer to that."""
         evidence, index = [], []
         for number, rollout in enumerate(rollouts):
-            if rollout.score is not None and self.holdout.shows(rollout.case):
+            if rollout.score is not None and self.access.shows(rollout.case):
                 evidence.append(self._rollout(folder / str(number), rollout, rollout.score))
                 line = {"number": number, "case": rollout.case, "score": rollout.score}
                 line |= {"side": sides[number]} if sides else {}
@@ -132,25 +132,27 @@ class Clerk:
         _write(folder / "index.jsonl", index)
         return evidence
 
-    def _rollout(self, folder: Path, rollout: Rollout, score: float) -> Evidence:
+    def _rollout(self, folder: Path, rollout: Rollout, score: float) -> ShownRollout:
         case, trace = self.cases[rollout.case], folder / "trace"
         trace.mkdir(parents=True)
         self.traces.copy(rollout.key, trace)
         if case.files:
             shutil.copytree(case.files, folder / "files", symlinks=True)
-        evidence = Evidence(case.id, case.input, case.expected, score, rollout.feedback, str(trace))
+        evidence = ShownRollout(
+            case.id, case.input, case.expected, score, rollout.feedback, str(trace)
+        )
         _write(folder / "case.json", [evidence])
         return evidence
 
 
-def _normalize(task: Normalize, folder: Path) -> Dossier:
+def _normalize(task: Normalize, folder: Path) -> TaskInputs:
     symptoms = [
         {"number": number, "symptom": symptom.symptom, "cause": symptom.cause}
         for number, symptom in enumerate(task.symptoms)
     ]
     _write(folder / "symptoms.jsonl", symptoms)
     _write(folder / "known.jsonl", ({"pattern": name} for name in task.known))
-    return Dossier(
+    return TaskInputs(
         "normalize", {"count": len(symptoms)}, {"symptoms": symptoms, "known": task.known}
     )
 

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from saddler_git.model.errors import SaddlerError
 from saddler_git.model.value import Value
-from saddler_git.optimizer.files import Files, Refused
+from saddler_git.optimizer.file_tools import Files, ToolError
 from saddler_git.optimizer.replies import schema_of
 
 Text = Annotated[str, Meta(min_length=1)]
@@ -92,7 +92,7 @@ class Action:
         try:
             arguments = msgspec.convert(given, self.arguments, strict=False)
             return self.function(**msgspec.structs.asdict(arguments))
-        except (Refused, SaddlerError, OSError, ValueError) as error:
+        except (ToolError, SaddlerError, OSError, ValueError) as error:
             return f"Error: {error}"
 
 

@@ -52,7 +52,7 @@ def test_diagnose_reflect_and_evolve_edit_claudes_own_files_but_never_load_them(
     evolve = [read("{history}/candidates.jsonl"), '{"parent": 1}']
     options = {"model": "claude-sonnet-4-5", "price": None}
     with scripted([*diagnose, *reflect, *evolve], options, files=files) as (study, server):
-        answer = study.hold(verify=lambda: None)
+        answer = study.run(verify=lambda: None)
         assert answer.reply == DIAGNOSIS
         assert answer.usage.usd == pytest.approx(7 * (1000 * 3 + 200 * 0.3 + 50 * 15) / 1e6)
         trace, key, search, *_, verified = server.requests[-1].results
@@ -65,11 +65,11 @@ def test_diagnose_reflect_and_evolve_edit_claudes_own_files_but_never_load_them(
         child = study.child({"CLAUDE.md": (study.workspace / "CLAUDE.md").read_text()})
         assert "pirate" not in str([request.body for request in server.requests])
         rollouts = (study.rollout(),), (study.rollout(score=1.0),)
-        assert study.hold(Reflect(study.seed, child, *rollouts)).reply == {"lessons": [lesson]}
+        assert study.run(Reflect(study.seed, child, *rollouts)).reply == {"lessons": [lesson]}
         assert "+Be exact." in server.requests[-1].results[0]
 
         study.conclude(child)
-        assert study.hold(Evolve(child)).reply == {"parent": 1}
+        assert study.run(Evolve(child)).reply == {"parent": 1}
         assert "Patch 1" in server.requests[-1].results[0]
     assert ANSWER_KEY not in str([request.body for request in server.requests])
     assert not ran.exists()
@@ -81,17 +81,17 @@ def test_dollars_are_kept_at_a_limit_and_never_invented(scripted, provider):
     look = Call("list_files")
     options = {"model": {"diagnose": "claude-sonnet-4-5", "evolve": "unheard-of"}, "price": None}
     with scripted([look, look, '{"parent": 0}', STALL], options) as (study, _):
-        answer = study.hold(max_usd=0.005)
+        answer = study.run(max_usd=0.005)
         assert (answer.status, answer.attempted) == ("failed", True)
         assert answer.usage.usd == pytest.approx(2 * 0.00381)
-        usage = study.hold(Evolve(study.seed)).usage
+        usage = study.run(Evolve(study.seed)).usage
         assert (usage.usd, usage.tokens.output) == (None, 50)
 
 
 @offline
 def test_a_request_that_is_turned_down_fails_the_session_alone(scripted, provider):
     with scripted(lambda _: Status(400)) as (study, _):
-        answer = study.hold()
+        answer = study.run()
     assert (answer.status, answer.fatal, answer.attempted) == ("failed", False, False)
     assert "Scripted 400" in answer.problem
 

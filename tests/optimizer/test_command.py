@@ -41,7 +41,7 @@ json.dump(request, open("seen.json", "w"))
     settings = command("python -I look.py", put("reply", DIAGNOSIS | {"unknown": 1}))
     s = study(settings, files={"look.py": script}, prefix="agents/one", sandbox=sandbox)
     s.optimizer.check()
-    answer = s.hold()
+    answer = s.run()
     assert (answer.status, answer.reply, answer.usage) == ("answered", DIAGNOSIS, Usage())
     request = json.loads((s.workspace / "agents/one/seen.json").read_text())
     assert (request["kind"], request["iteration"]) == ("diagnose", 7)
@@ -60,7 +60,7 @@ json.dump(request, open("seen.json", "w"))
 
 
 def test_no_reply_declines_for_free_whatever_the_price(study):
-    answer = study(command("true", price=8)).hold()
+    answer = study(command("true", price=8)).run()
     assert (answer.status, answer.usage) == ("declined", FREE)
 
 
@@ -76,14 +76,14 @@ def test_no_reply_declines_for_free_whatever_the_price(study):
     ],
 )
 def test_usage_is_read_priced_or_left_unknown(study, reported, usage):
-    answer = study(command(put("usage", reported), REPLY, price={"input": 1, "output": 2})).hold()
+    answer = study(command(put("usage", reported), REPLY, price={"input": 1, "output": 2})).run()
     assert (answer.status, answer.usage) == ("answered", usage)
 
 
 def test_a_crash_keeps_its_cost_and_shows_its_output_masked(study, monkeypatch):
     monkeypatch.setenv("MY_API_KEY", "hunter2-hunter2")
     s = study(command(put("usage", {"cost_usd": 2}), REPLY, 'echo "no $MY_API_KEY" >&2', "exit 3"))
-    answer = s.hold()
+    answer = s.run()
     assert (answer.status, answer.attempted, answer.usage.usd) == ("failed", False, 2)
     assert "exited with 3:\nno [masked MY_API_KEY]" in answer.problem
     assert "hunter2" not in s.transcript
@@ -91,14 +91,14 @@ def test_a_crash_keeps_its_cost_and_shows_its_output_masked(study, monkeypatch):
 
 @pytest.mark.parametrize("reply", [{"title": "Only"}, DIAGNOSIS | {"patch_type": "magic"}, [1]])
 def test_a_bad_reply_is_a_failed_attempt(study, reply):
-    answer = study(command(put("reply", reply))).hold()
+    answer = study(command(put("reply", reply))).run()
     assert (answer.status, answer.reply, answer.attempted) == ("failed", None, True)
 
 
 def test_a_task_that_edits_nothing_still_finds_the_repositorys_script(study):
     files = {"choose.sh": f"test ! -e keys && {put('reply', {'parent': 0})}"}
     s = study(command("sh choose.sh"), files=files)
-    assert s.hold(Evolve(s.seed)).reply == {"parent": 0}
+    assert s.run(Evolve(s.seed)).reply == {"parent": 0}
 
 
 @pytest.mark.parametrize("sandbox", ["none", sandboxed])
@@ -109,7 +109,7 @@ def test_linked_paths_are_there_for_the_command_and_in_no_patch(study, repo, san
     repo.write({"vendor/reply.sh": REPLY})
     before = repo.checkout()
     s.optimizer.check()
-    assert s.hold().status == "answered"
+    assert s.run().status == "answered"
     assert not {"fix.sh", "vendor"} & {path.name for path in s.workspace.rglob("*")}
     assert repo.checkout() == before
 
@@ -128,7 +128,7 @@ def test_the_commands_own_script_comes_from_the_working_tree(study, repo, sandbo
     (repo.path / ".venv/bin/sh").symlink_to("/bin/sh")
     before = repo.checkout()
     s.optimizer.check()
-    assert s.hold().status == "answered"
+    assert s.run().status == "answered"
     assert not {"fix.sh", "new.sh", ".venv"} & {path.name for path in s.workspace.rglob("*")}
     assert (s.workspace / "old.sh").read_text() == "exit 1"
     assert repo.checkout() == before
@@ -138,7 +138,7 @@ def test_git_in_the_workspace_never_finds_the_users_repository(study, repo, monk
     s = study(command("git add --all"))
     before = repo.checkout()
     monkeypatch.setenv("GIT_DIR", str(repo.path / ".git"))  # As under a hook or an alias.
-    assert "not a git repository" in s.hold().problem
+    assert "not a git repository" in s.run().problem
     assert repo.checkout() == before
 
 
@@ -150,7 +150,7 @@ def test_a_relative_script_outside_the_repository_is_refused_at_once(study, repo
 
 @pytest.mark.parametrize("text", ["cat keys/answers.txt", "python -Ic 'import keys'"])
 def test_a_protected_file_that_is_not_linked_gets_the_remedy(study, text):
-    answer = study(command(text)).hold()
+    answer = study(command(text)).run()
     assert "optimizer.link" in answer.problem
 
 
@@ -168,7 +168,7 @@ def test_the_sandbox_hides_the_repository_but_not_its_activated_venv(
     (repo.path / ".venv/bin/answer").chmod(0o755)
     monkeypatch.setenv("PATH", f"{repo.path}/.venv/bin:{os.environ['PATH']}")
     before = repo.checkout()
-    assert s.hold().status == "answered"
+    assert s.run().status == "answered"
     assert ANSWER_KEY not in s.transcript
     assert repo.checkout() == before
 
@@ -195,7 +195,7 @@ def test_check_names_what_is_wrong(study, settings, cause):
 def test_check_leaves_shell_syntax_to_the_shell(study, text):
     s = study(command(text))
     s.optimizer.check()
-    assert s.hold().status == "declined"
+    assert s.run().status == "declined"
 
 
 def test_a_judge_gets_the_output_and_nothing_of_the_run(study, tmp_path):

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from saddler_git.model.money import FREE, Tokens
-from saddler_git.optimizer.files import PAGE
+from saddler_git.optimizer.file_tools import PAGE
 from saddler_git.process.sandbox import Sandbox
 from tests.support.model_servers import STALL, USAGE, Call, Status
 from tests.support.offline import offline
@@ -66,7 +66,7 @@ def test_it_edits_and_replies_but_neither_obeys_the_harness_nor_reads_outside(
     page = ("0123456789abcdef" * PAGE)[:PAGE]
     files = dict.fromkeys(names, order) | {"long.txt": page}
     with scripted(steps, files=files, goal=f"See @{key} too") as (study, server):
-        answer = study.hold()
+        answer = study.run()
     assert (answer.status, answer.reply) == ("answered", DIAGNOSIS)
     assert (study.workspace / "AGENTS.md").read_text() == "Be exact."
     assert_paid_for(answer, 4)
@@ -86,7 +86,7 @@ def test_it_has_our_tools_alone_and_gets_one_more_try_at_a_reply(scripted, provi
     own = own.get(provider, Call("exec_command", cmd=f"cat {key}"))
     steps = [Call("verify"), own, '{"title": "Be exact"}', "Sorry.", REPLY]
     with scripted(steps, {"model": "scripted"}) as (study, server):
-        answer = study.hold(verify=lambda: "Line 3 copies dev-secret.")
+        answer = study.run(verify=lambda: "Line 3 copies dev-secret.")
     ours = {f"{verb}_file" for verb in ("read", "write", "edit", "delete")}
     ours |= {"list_files", "search_files", "verify"}
     assert {tool.rpartition("__")[2] for tool in server.requests[0].tools} == ours
@@ -102,7 +102,7 @@ def test_it_has_our_tools_alone_and_gets_one_more_try_at_a_reply(scripted, provi
 @offline
 def test_a_refused_key_is_fatal_at_once(scripted, provider):
     with scripted(lambda _: Status(401)) as (study, server):
-        answer = study.hold()
+        answer = study.run()
     assert (answer.status, answer.fatal, answer.attempted) == ("failed", True, False)
     assert "Check the key in OPTIMIZER_KEY" in answer.problem
     assert answer.usage == FREE
@@ -124,7 +124,7 @@ def test_a_judge_waits_out_a_rate_limit_and_corrects_its_reply(scripted, provide
 @offline
 def test_it_stops_when_its_money_is_spent(scripted, provider):
     with scripted([READ] * 9) as (study, server):
-        answer = study.hold(max_usd=0.02)
+        answer = study.run(max_usd=0.02)
     assert (answer.status, answer.attempted) == ("failed", True)
     assert "budget" in answer.problem
     # Codex may ask for a tool before it says what that request used.
@@ -137,7 +137,7 @@ def test_it_stops_when_its_money_is_spent(scripted, provider):
 @offline
 def test_a_stall_ends_at_the_time_out(scripted, provider):
     with scripted(lambda _: STALL, {"timeout": {"diagnose": 1.5}}) as (study, _):
-        answer = study.hold()
+        answer = study.run()
         assert_no_process_is_left(idle=1)
     assert_no_process_is_left()
     assert (answer.status, answer.attempted) == ("failed", True)
@@ -148,7 +148,7 @@ def test_a_stall_ends_at_the_time_out(scripted, provider):
 @offline
 def test_closing_interrupts_it_and_keeps_the_cost(scripted, provider):
     with scripted([READ, STALL]) as (study, server), ThreadPoolExecutor() as pool:
-        held = pool.submit(study.hold)
+        held = pool.submit(study.run)
         assert server.stalled.wait(120)
         study.optimizer.close()
         answer = held.result()
@@ -162,7 +162,7 @@ def test_closing_interrupts_it_and_keeps_the_cost(scripted, provider):
 @offline
 def test_nothing_outlives_a_kill(scripted, provider):
     with scripted([STALL]) as (study, server):
-        owner = multiprocessing.get_context("fork").Process(target=study.hold)
+        owner = multiprocessing.get_context("fork").Process(target=study.run)
         owner.start()
         try:
             assert server.stalled.wait(120)

@@ -43,7 +43,7 @@ def test_copilot_sends_no_github_token_to_another_server(scripted, provider, mon
     monkeypatch.setenv("COPILOT_GITHUB_TOKEN", "a-dummy-token")
     monkeypatch.setenv("COPILOT_PROVIDER_API_KEY", "its-own-key")
     with scripted([json.dumps(DIAGNOSIS)], {"api_key_env": None}) as (study, server):
-        assert study.hold().status == "answered"
+        assert study.run().status == "answered"
     [request] = server.requests
     assert "its-own-key" in str(request.headers)
     assert "a-dummy-token" not in str(request.headers)
@@ -60,7 +60,7 @@ def test_what_codex_leaves_its_own_model_reaches_no_file_shell_or_agent(scripted
         json.dumps(DIAGNOSIS),
     ]
     with scripted(steps) as (study, server):
-        assert study.hold().status == "answered"
+        assert study.run().status == "answered"
     reachable, patched = server.requests[-1].results
     assert "read_file" in reachable
     assert not re.search("command|shell|agent|image|web", f"{reachable} {server.requests[0].tools}")

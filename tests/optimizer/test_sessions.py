@@ -27,8 +27,8 @@ from saddler_git.model.tasks import (
     Resolve,
     Symptom,
 )
-from saddler_git.optimizer import chair
 from saddler_git.optimizer.prompts import BUILT_IN
+from saddler_git.optimizer.session import runner
 from saddler_git.process.scratch import scratch_root
 from tests.support.runner import eventually
 from tests.support.study import DIAGNOSIS
@@ -63,7 +63,7 @@ class Reader:
 @pytest.fixture
 def reader(monkeypatch):
     reader = Reader()
-    monkeypatch.setattr(chair, "load_plugin", lambda *_: lambda project: reader)
+    monkeypatch.setattr(runner, "load_plugin", lambda *_: lambda project: reader)
     return reader
 
 
@@ -112,7 +112,7 @@ def busy(study, reader):
 def test_every_session_is_steered_and_sees_nothing_of_dev_test_or_protected_files(busy, reader):
     study, child = busy
     for task in every_task(study, child):
-        assert study.hold(task, refusal="It copies dev-secret.").status == "declined"
+        assert study.run(task, refusal="It copies dev-secret.").status == "declined"
         assert "Never change the model." in reader.prompt
         assert "The adapter's advice." in reader.prompt
         assert "It copies [an unseen case]." in reader.prompt
@@ -128,14 +128,14 @@ def test_a_refusal_quotes_no_unseen_case_but_may_quote_a_train_case(study, reade
     study = study({}, loaded=cases)
     lines = "E assert 'Oslo' == 'Ulaanbaatar'", "q = 'is the coldest?'", "geography: Name a river."
     study.conclude(steps=[Session(key="s", kind="diagnose", status="answered", problem=lines[0])])
-    study.hold(Evolve(study.seed), refusal="\n".join(lines))
+    study.run(Evolve(study.seed), refusal="\n".join(lines))
     assert "[an unseen case]\n[an unseen case]\ngeography: Name a river." in reader.prompt
     assert reader.lines("refused.jsonl")[0]["why"] == "[an unseen case]"
 
 
 def test_the_history_holds_candidates_diffs_lessons_records_and_patterns(busy, reader):
     study, _ = busy
-    study.hold(Evolve(study.seed))
+    study.run(Evolve(study.seed))
     assert [line["title"] for line in reader.lines("candidates.jsonl")] == ["Seed", "Patch 1"]
     assert "+Be exact." in reader.files["diffs/1.diff"]
     assert [line["lesson"] for line in reader.lines("lessons.jsonl")] == ["Be exact."]
@@ -153,7 +153,7 @@ def test_the_history_holds_candidates_diffs_lessons_records_and_patterns(busy, r
 
 def test_extract_is_blind_to_patterns_and_keeps_the_failures_numbers(busy, reader):
     study, _ = busy
-    study.hold(Extract((study.rollout("dev-secret"), study.rollout("sum-2"))))
+    study.run(Extract((study.rollout("dev-secret"), study.rollout("sum-2"))))
     assert "Rounds" not in f"{reader.prompt}{reader.files}"
     assert [line["number"] for line in reader.lines("index.jsonl")] == [1]
 
@@ -162,7 +162,7 @@ def test_what_earlier_runs_learnt_is_there(study, reader):
     study = study({})
     inherited = Inheritance((Lesson("Old news.", ("sum-2",)),), {"../Old": ("sum-2",)})
     study.history.started = replace(study.history.started, inherited=inherited)
-    study.hold()
+    study.run()
     assert reader.lines("lessons.jsonl")[0]["lesson"] == "Old news."
     assert reader.lines(reader.lines("patterns.jsonl")[0]["file"])[0]["cases"] == ["sum-2"]
 
@@ -171,7 +171,7 @@ def test_a_long_run_grows_no_prompt_and_diffs_each_candidate_once(busy, reader, 
     study, child = busy
 
     def sizes():
-        return [study.hold(t) and len(reader.prompt) for t in every_task(study, child)[3:]]
+        return [study.run(t) and len(reader.prompt) for t in every_task(study, child)[3:]]
 
     before, diffs = sizes(), []
     monkeypatch.setattr(study.trees, "diff", lambda *trees: diffs.append(trees) or "")
@@ -180,7 +180,7 @@ def test_a_long_run_grows_no_prompt_and_diffs_each_candidate_once(busy, reader, 
         candidate = Candidate(tree=child.tree, parents=(1,), title="T", number=number, **fields)
         study.conclude(candidate, steps=[study.rollout()])
         if number % 50 == 1:
-            study.hold(Evolve(study.seed))
+            study.run(Evolve(study.seed))
     assert len(reader.lines("candidates.jsonl")) == 202
     assert sizes() == before
     assert len(diffs) == 200
@@ -194,8 +194,8 @@ def test_only_the_harness_and_files_in_conflict_can_be_written(study, reader):
                 written.append(path)
 
     study, reader.then, written = study({}, prefix="a/b"), write, []
-    study.hold()
-    study.hold(Resolve(study.seed.tree, ("a/b/README",), "Keep both."))
+    study.run()
+    study.run(Resolve(study.seed.tree, ("a/b/README",), "Keep both."))
     assert written == ["tools/new.py", "README", "tools/new.py"]
 
 
@@ -210,7 +210,7 @@ def test_no_tokens_are_free_only_if_the_model_never_spoke(study, reader, spoke, 
         raise KeyError("oops")
 
     reader.then = crash
-    answer = study({"price": {"input": 1, "output": 1}}).hold()
+    answer = study({"price": {"input": 1, "output": 1}}).run()
     assert (answer.status, answer.problem, answer.usage) == ("failed", "KeyError: 'oops'", usage)
 
 
@@ -221,7 +221,7 @@ def test_a_reply_that_was_paid_for_is_kept_though_it_passed_the_limit(study, rea
         conversation.submit(json.dumps(DIAGNOSIS))
 
     reader.then = reply
-    answer = study({}).hold(max_usd=1)
+    answer = study({}).run(max_usd=1)
     assert (answer.status, answer.usage.usd) == ("answered", 9)
 
 
@@ -234,10 +234,10 @@ def test_sessions_overlap_and_closing_leaves_nothing(study, reader):
 
     study, reader.then, arrived = study({"timeout": 60}), meet, []
     with ThreadPoolExecutor(4) as pool:
-        answers = list(pool.map(study.hold, [Evolve(study.seed)] * 4))
+        answers = list(pool.map(study.run, [Evolve(study.seed)] * 4))
     assert {answer.status for answer in answers} == {"answered"}
     study.optimizer.close()
-    assert study.hold().status == "failed"
+    assert study.run().status == "failed"
     eventually(lambda: not list(scratch_root().iterdir()))
 
 
@@ -247,7 +247,7 @@ def test_a_repository_can_extend_a_prompt(study, reader, repo):
     )
     study = study({}, files={".saddler/prompts/diagnose.md": mine}, prefix="agent")
     study.optimizer.check()
-    study.hold()
+    study.run()
     assert re.search("Patch one cause.*Mind units.*Your reply", reader.prompt, re.DOTALL)
 
 
@@ -264,7 +264,7 @@ def test_a_broken_prompt_is_named(study, reader, name, text, message):
     study = study({}, files={f".saddler/prompts/{name}": text})
     with pytest.raises(UsageError, match=message):
         study.optimizer.check()
-        study.hold()
+        study.run()
 
 
 def test_the_manual_names_every_prompt():
@@ -276,12 +276,12 @@ def test_the_manuals_examples_work(study, monkeypatch):
     script, plugin = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
     settings = {"provider": "command", "command": "python optimize.py"}
     first = study(settings, files={"optimize.py": script})
-    assert first.hold().reply["title"] == "Ask for bare numbers"
+    assert first.run().reply["title"] == "Ask for bare numbers"
 
     exec(plugin, module := {"__name__": "saddler_echo"})
-    monkeypatch.setattr(chair, "load_plugin", lambda *_: module["Echo"])
+    monkeypatch.setattr(runner, "load_plugin", lambda *_: module["Echo"])
     second = study({"provider": "echo", "answer": json.dumps(DIAGNOSIS)})
     second.optimizer.check()
-    answer = second.hold()
+    answer = second.run()
     assert (answer.reply, answer.usage.tokens.total) == (DIAGNOSIS, 940)
     assert (second.workspace / "prompt.md").read_text() == "Be exact.\n"

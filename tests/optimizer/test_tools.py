@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from saddler_git.optimizer.files import ENTRIES, HITS, PAGE, Files
+from saddler_git.optimizer.file_tools import ENTRIES, HITS, PAGE, Files
 from saddler_git.optimizer.tools import editing, reading
 
 

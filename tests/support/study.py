@@ -1,4 +1,4 @@
-"""A small real project with a history, and an optimizer to hold sessions on it."""
+"""A small real project with a history, and an optimizer to run sessions on it."""
 
 import json
 from contextlib import closing
@@ -107,7 +107,7 @@ class Study:
         usual = {"evidence": evidence, "patch_types": ("prompt-rule", "tool-fix")}
         return Diagnose(self.seed, **usual | fields)
 
-    def hold(self, task=None, **options):
+    def run(self, task=None, **options):
         """Leaves the session's `workspace` and `transcript` to look at."""
         task = task or self.diagnose()
         workspace, trace = (Path(mkdtemp(dir=self.repo.path.parent)) for _ in range(2))
@@ -116,7 +116,7 @@ class Study:
             self.trees.extract(
                 self.seed.tree, workspace, lambda path: not self.project.scope.is_protected(path)
             )
-        return self.optimizer.hold(
+        return self.optimizer.run(
             task, self.history, workspace=workspace, trace=trace, iteration=7, **options
         )
 

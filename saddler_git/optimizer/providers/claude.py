@@ -13,9 +13,8 @@ import claude_agent_sdk as sdk
 from saddler_git.config.project import Project
 from saddler_git.model.errors import SaddlerError, Unfinished, UsageError
 from saddler_git.model.money import Tokens, Usage
-from saddler_git.optimizer.provider import Tool
+from saddler_git.optimizer.provider import Conversation, Tool
 from saddler_git.optimizer.providers.endpoint import SYSTEM_PROMPT, Endpoint
-from saddler_git.optimizer.session import Meeting
 
 SERVER = "saddler"
 QUIET = {
@@ -47,32 +46,33 @@ class Claude:
         )
         self._endpoint.check(logged_in=logged_in, login="log in with `claude auth login`")
 
-    async def hold(self, meeting: Meeting) -> None:
+    async def hold(self, conversation: Conversation) -> None:
         errors: deque[str] = deque(maxlen=20)
         try:
-            async with sdk.ClaudeSDKClient(self._options(meeting, errors)) as client:
-                chat = _Chat(client, meeting, self._endpoint)
-                message: str | None = meeting.prompt
+            async with sdk.ClaudeSDKClient(self._options(conversation, errors)) as client:
+                chat = _Chat(client, conversation, self._endpoint)
+                message: str | None = conversation.prompt
                 while message is not None:
-                    message = meeting.submit(await chat.send(message))
+                    message = conversation.submit(await chat.send(message))
         except sdk.ClaudeSDKError as error:
             raise Unfinished("\n".join([f"Claude Code failed: {error}", *errors])) from error
 
-    def _options(self, meeting: Meeting, errors: deque[str]) -> sdk.ClaudeAgentOptions:
+    def _options(self, conversation: Conversation, errors: deque[str]) -> sdk.ClaudeAgentOptions:
         endpoint = self._endpoint
         access = {"ANTHROPIC_BASE_URL": endpoint.base_url, "ANTHROPIC_API_KEY": endpoint.key}
-        server = sdk.create_sdk_mcp_server(SERVER, tools=[_tool(tool) for tool in meeting.tools])
+        server = sdk.create_sdk_mcp_server(
+            SERVER, tools=[_tool(tool) for tool in conversation.tools]
+        )
         return sdk.ClaudeAgentOptions(
-            cli_path=meeting.program([_program()]),
-            cwd=meeting.folder,
+            cli_path=conversation.program([_program()]),
+            cwd=conversation.folder,
             env=QUIET | {name: value for name, value in access.items() if value},
-            model=meeting.model,
-            # It guesses at the price of a model that it does not know.
-            max_budget_usd=None if meeting.terms.price else meeting.agenda.max_usd,
+            model=conversation.model,
+            max_budget_usd=conversation.max_usd,
             system_prompt=SYSTEM_PROMPT,
             tools=[],
-            mcp_servers={SERVER: server} if meeting.tools else {},
-            allowed_tools=[f"mcp__{SERVER}__{tool.name}" for tool in meeting.tools],
+            mcp_servers={SERVER: server} if conversation.tools else {},
+            allowed_tools=[f"mcp__{SERVER}__{tool.name}" for tool in conversation.tools],
             permission_mode="default",
             # Otherwise it loads the user's CLAUDE.md, hooks and servers, and inlines any `@path`.
             setting_sources=[],
@@ -85,11 +85,13 @@ class Claude:
 
 
 class _Chat:
-    def __init__(self, client: sdk.ClaudeSDKClient, meeting: Meeting, endpoint: Endpoint) -> None:
-        self._client, self._meeting, self._endpoint = client, meeting, endpoint
+    def __init__(
+        self, client: sdk.ClaudeSDKClient, conversation: Conversation, endpoint: Endpoint
+    ) -> None:
+        self._client, self._conversation, self._endpoint = client, conversation, endpoint
         self._requests: dict[str | None, Tokens] = {}
         self._failure: SaddlerError | None = None
-        meeting.report(Usage(tokens=Tokens()))
+        conversation.report(Usage(tokens=Tokens()))
 
     async def send(self, message: str) -> str:
         await self._client.query(message)
@@ -97,7 +99,7 @@ class _Chat:
         try:
             return await asyncio.shield(listening)
         except asyncio.CancelledError:
-            # A turn's dollars come only with its result, which an interrupted turn still has.
+            # Only a turn's result gives its cost, so interrupt the turn and wait for that.
             with contextlib.suppress(TimeoutError, SaddlerError):
                 async with asyncio.timeout(INTERRUPT_SECONDS):
                     await asyncio.gather(self._client.interrupt(), listening)
@@ -108,7 +110,7 @@ class _Chat:
             match message:
                 case sdk.SystemMessage(subtype="api_retry", data=data):
                     failure = self._endpoint.failure(data.get("error_status"), data.get("error"))
-                    if isinstance(failure, UsageError):  # It would be retried for three minutes.
+                    if isinstance(failure, UsageError):  # Else it retries for three minutes.
                         self._failure = failure
                         await self._client.interrupt()
                 case sdk.AssistantMessage(error="billing_error"):
@@ -117,13 +119,13 @@ class _Chat:
                     self._failure = self._endpoint.failure(401, "the key or login was refused")
                 case sdk.AssistantMessage(usage=dict(used)):
                     self._requests[message.message_id] = _tokens(used)
-                    self._meeting.report(Usage(tokens=sum(self._requests.values(), Tokens())))
+                    self._conversation.report(Usage(tokens=sum(self._requests.values(), Tokens())))
                 case sdk.ResultMessage():
                     return self._result(message)
         raise Unfinished("Claude Code ended without a result.")
 
     def _result(self, result: sdk.ResultMessage) -> str:
-        self._meeting.report(*_totals(result))
+        self._conversation.report(*_totals(result))
         if self._failure or result.is_error:
             detail = result.result or " ".join(result.errors or [result.subtype])
             raise self._failure or self._endpoint.failure(result.api_error_status, detail)
@@ -131,7 +133,7 @@ class _Chat:
 
 
 def _program() -> str:
-    """Never the one on PATH: an older release inlines any file that a prompt names as `@path`."""
+    """The SDK's own Claude Code. An older one inlines any file that a prompt names as `@path`."""
     bundled = Path(sdk.__file__).with_name("_bundled") / "claude"
     if bundled.is_file():
         return str(bundled)

@@ -1,9 +1,7 @@
 """`provider: command`: any program as the optimizer, spoken to through files."""
 
-import asyncio
 import os
 import re
-from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -12,11 +10,8 @@ from saddler_git.config import settings
 from saddler_git.config.project import Project
 from saddler_git.config.section import Section
 from saddler_git.model.errors import Unfinished
-from saddler_git.optimizer.providers.linked_paths import LinkedPaths
-from saddler_git.optimizer.replies import schema_of
-from saddler_git.optimizer.session import PROBLEM_LENGTH, Meeting
-from saddler_git.process.environment import inherited
-from saddler_git.process.sandbox import Bind, Sandbox, use_sandbox
+from saddler_git.optimizer.provider import PROBLEM_LENGTH, Conversation
+from saddler_git.optimizer.session.linked_paths import LinkedPaths
 from saddler_git.process.usage import reported_usage
 
 LARGEST_FILE = 1 << 20
@@ -24,7 +19,7 @@ MISSING = re.compile("no such file|not ?found|cannot (find|open)", re.IGNORECASE
 LINK_HINT = "If it needs a path of the repository that it cannot see, list it in `optimizer.link`."
 
 
-class Options(Section, frozen=True):
+class CommandOptions(Section, frozen=True):
     command: settings.Command
     link: tuple[str, ...] = ()
 
@@ -34,59 +29,24 @@ class Command:
     reports_usd = True
 
     def __init__(self, project: Project) -> None:
-        options = project.options("optimizer", Options)
-        self._project, self._command = project, options.command
-        self._loans = LinkedPaths(project, options.command, options.link)
+        self._project, self._options = project, project.options("optimizer", CommandOptions)
 
     def check(self) -> None:
-        self._loans.check()
+        LinkedPaths(self._project, self._options.command, self._options.link).check()
 
-    async def hold(self, meeting: Meeting) -> None:
-        room, session = meeting.room, meeting.folder
-        (session / "request.json").write_bytes(_request(meeting))
-        if room.furnish:
-            room.furnish()
-        cwd, own = room.workspace / self._project.prefix, room.children.scratch.make()
-        cwd.mkdir(parents=True, exist_ok=True)
-        log = own / "output"
-        env = {"SADDLER_SESSION": str(session), "PWD": str(cwd), "PYTHONDONTWRITEBYTECODE": "1"}
-        with self._loans.placed(room.workspace, own):
-            try:
-                ended = await asyncio.to_thread(
-                    room.children.run,
-                    self._command,
-                    cwd=cwd,
-                    env=inherited() | env,
-                    stdout=log,
-                    stderr=log,
-                    sandbox=self._sandbox(meeting) if self._confined else None,
-                )
-            finally:
-                room.children.stop()
-                output = log.read_text(errors="replace") if log.exists() else ""
-                meeting.transcript.append(("output", output))
-                _report(meeting, session / "usage.json")
-        if ended.code:
-            cause = f"The command exited with {ended.code}:\n{output[-PROBLEM_LENGTH:].strip()}"
+    async def hold(self, conversation: Conversation) -> None:
+        folder = conversation.folder
+        (folder / "request.json").write_bytes(msgspec.json.encode(conversation.request))
+        env = {"SADDLER_SESSION": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
+        try:
+            code, output = await conversation.run(self._options.command, env, self._options.link)
+        finally:
+            _report(conversation, folder / "usage.json")
+        if code:
+            cause = f"The command exited with {code}:\n{output[-PROBLEM_LENGTH:].strip()}"
             raise Unfinished(cause, LINK_HINT if MISSING.search(output) else "")
-        if (reply := _read(session / "reply.json")) is not None:
-            meeting.submit(reply)
-
-    @cached_property
-    def _confined(self) -> bool:
-        return use_sandbox(self._project.settings.sandbox)
-
-    def _sandbox(self, meeting: Meeting) -> Sandbox:
-        room = meeting.room
-        own = [Bind(folder, writable=True) for folder in (room.workspace, meeting.folder)]
-        return Sandbox((*self._loans.mounts(room.hidden), *map(Bind, room.readable), *own))
-
-
-def _request(meeting: Meeting) -> bytes:
-    agenda, history = meeting.agenda, meeting.room.history
-    request = {"kind": agenda.kind, "iteration": agenda.iteration, "prompt": agenda.prompt}
-    request |= {"schema": schema_of(agenda.reply), "model": meeting.model, **agenda.request}
-    return msgspec.json.encode(request | ({"history": str(history)} if history else {}))
+        if (reply := _read(folder / "reply.json")) is not None:
+            conversation.submit(reply)
 
 
 def _read(path: Path) -> str | None:
@@ -97,11 +57,11 @@ def _read(path: Path) -> str | None:
     return path.read_text("utf-8-sig", errors="replace")
 
 
-def _report(meeting: Meeting, path: Path) -> None:
-    """A spoilt report leaves the cost unknown, but does not discard the work that it paid for."""
+def _report(conversation: Conversation, path: Path) -> None:
+    """An unreadable `usage.json` leaves the cost unknown, and does not fail the session."""
     try:
         report = msgspec.json.decode(_read(path) or "{}", type=dict[str, object])
     except (msgspec.DecodeError, RecursionError, Unfinished) as error:
-        meeting.transcript.append(("usage.json was ignored", str(error)))
+        conversation.note("usage.json was ignored", str(error))
     else:
-        meeting.report(reported_usage(report))
+        conversation.report(reported_usage(report))

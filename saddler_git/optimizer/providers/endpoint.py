@@ -13,14 +13,14 @@ SYSTEM_PROMPT = (
 """In place of a program's own, which is about tools that the model does not get."""
 
 
-class Options(Section, frozen=True):
+class EndpointOptions(Section, frozen=True):
     base_url: str | None = None
     api_key_env: str | None = None
 
 
 class Endpoint:
     def __init__(self, project: Project, usual_key: str) -> None:
-        self._options = project.options("optimizer", Options)
+        self._options = project.options("optimizer", EndpointOptions)
         self._models = project.settings.optimizer.model
         self.base_url = self._options.base_url
         self.key_name = self._options.api_key_env or usual_key

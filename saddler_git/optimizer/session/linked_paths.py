@@ -1,4 +1,4 @@
-"""What `optimizer.command` borrows from the user's working tree, and how the rest is hidden."""
+"""The paths of the user's working tree that a session's command may use. The rest is hidden."""
 
 import os
 import re
@@ -9,13 +9,13 @@ from pathlib import Path
 
 from saddler_git.config.project import Project
 from saddler_git.config.scope import from_root, is_outside
-from saddler_git.config.settings import Command
 from saddler_git.model.errors import UsageError
 from saddler_git.process import commands
 from saddler_git.process.environment import is_venv, prefixes
 from saddler_git.process.sandbox import Bind, Hidden, Mount, Overlay, outermost
 from saddler_git.process.scratch import remove
 
+Command = str | Sequence[str]
 INTERPRETER = re.compile(r"python[\d.]*|(ba)?sh|node|ruby|perl")
 SUFFIXES = frozenset({".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl"})
 
@@ -50,20 +50,20 @@ class LinkedPaths:
             raise UsageError(cause, "Install it, or correct the command.")
 
     @contextmanager
-    def placed(self, workspace: Path, shelf: Path) -> Iterator[None]:
-        """They are in the workspace only while the command runs, and so in no patch."""
+    def placed(self, workspace: Path, scratch: Path) -> Iterator[None]:
+        """Put the paths into the workspace until the command ends, so that no patch has them."""
         with ExitStack() as undo:
             for number, link in enumerate(self._links):
                 source, place = self._project.root / link, workspace / link
                 if not place.parent.resolve().is_relative_to(workspace):
-                    continue  # It lies in a folder that is lent already.
+                    continue  # It lies in a folder that is linked already.
                 if (
                     link in self._own
                     and place.is_file()
                     and not self._project.scope.component(link)
                 ):
-                    # The seed never changes, so its copy of a script could never be mended.
-                    undo.callback(shutil.move, shutil.move(place, shelf / str(number)), place)
+                    # Use the working tree's script, which the user can mend during a run.
+                    undo.callback(shutil.move, shutil.move(place, scratch / str(number)), place)
                 if not os.path.lexists(place):
                     place.parent.mkdir(parents=True, exist_ok=True)
                     undo.callback(remove, place)
@@ -71,22 +71,22 @@ class LinkedPaths:
             yield
 
     def mounts(self, hidden: Sequence[Path]) -> list[Mount]:
-        """For a sandbox in which they show through `hidden`, though no case file in them does."""
+        """Sandbox mounts that hide `hidden` and the case files, but show the linked paths."""
         root = self._project.root.resolve()
         # Without an activated .venv, `python` would quietly be another interpreter.
         active = [path for path in prefixes(os.environ) if root in path.parents and is_venv(path)]
-        lent = [root / link for link in self._links] + active
+        linked = [root / link for link in self._links] + active
         secret = [path.resolve() for path in (*hidden, *self._project.case_paths)]
-        uncovered = [path for path in secret if any(map(path.is_relative_to, lent))]
+        uncovered = [path for path in secret if any(map(path.is_relative_to, linked))]
         return [
-            *(Overlay(path, (path.resolve(),)) for path in lent if path.is_dir()),
-            *(Bind(path, path.resolve()) for path in outermost(lent) if path.is_file()),
+            *(Overlay(path, (path.resolve(),)) for path in linked if path.is_dir()),
+            *(Bind(path, path.resolve()) for path in outermost(linked) if path.is_file()),
             *map(Hidden, [*outermost(secret), *outermost(uncovered)]),
         ]
 
 
 def _named(command: Command, folder: Path) -> dict[str, Path]:
-    """Its first script and the virtual environment that runs it, by the words that name them.
+    """The command's first script and its virtual environment, keyed by the words that name them.
 
     Any other file may be data that the command should not see, so it is never guessed at.
     """
@@ -106,7 +106,7 @@ def _named(command: Command, folder: Path) -> dict[str, Path]:
 
 
 def _absent(command: Command, folder: Path) -> str:
-    """Its program, or the script that it hands to an interpreter, if there is no such file."""
+    """The command's program, or the script that it hands to an interpreter, if that is missing."""
     program = commands.program(command)
     if commands.cannot_start(command, folder, os.environ):
         return program

@@ -12,7 +12,7 @@ from saddler_git.model.ports import Trees
 from saddler_git.process.quotes import pieces, without_quotes
 
 
-class Holdout:
+class ReadAccess:
     def __init__(self, cases: Cases, scope: Scope, trees: Trees) -> None:
         self._cases, self._scope, self._trees = cases, scope, trees
         self._train = frozenset(cases.ids["train"])

@@ -12,7 +12,7 @@ PAGE = 16_000
 ENTRIES, HITS, AROUND = 200, 40, 120
 
 
-class Refused(Exception):
+class ToolError(Exception):
     """Why a tool did nothing, in words for the model."""
 
 
@@ -66,7 +66,7 @@ class Files:
         if content.count(b"\r\n") == content.count(b"\n") > 0:
             before, after = (re.sub(rb"\r?\n", b"\r\n", side) for side in (before, after))
         if (count := content.count(before)) != 1:
-            raise Refused(f"`old` must occur exactly once, and occurs {count} times.")
+            raise ToolError(f"`old` must occur exactly once, and occurs {count} times.")
         file.write_bytes(content.replace(before, after))
         return "Edited."
 
@@ -77,12 +77,12 @@ class Files:
     def _find(self, path: str) -> Path:
         found = Path(os.path.realpath(self._cwd / path))
         if not any(found.is_relative_to(folder) for folder in self._readable):
-            raise Refused(f"{path} is outside the folders that you were given.")
+            raise ToolError(f"{path} is outside the folders that you were given.")
         return found
 
     def _own(self, path: str) -> Path:
         if not self._writable(found := self._find(path)):
-            raise Refused(f"{path} is not among the files that you may change.")
+            raise ToolError(f"{path} is not among the files that you may change.")
         return found
 
 

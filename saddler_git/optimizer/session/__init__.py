@@ -1,0 +1,1 @@
+"""One session with a provider, from its start to its result, whatever its task."""
