@@ -1,4 +1,4 @@
-"""`demo`."""
+"""`git saddler demo`."""
 
 import shlex
 from pathlib import Path
@@ -7,11 +7,11 @@ from typing import get_args
 import click
 from msgspec.structs import asdict
 
-from saddler_git.cli.display import displayed
+from saddler_git.cli.log import log
 from saddler_git.cli.options import json_option, preset_option
-from saddler_git.cli.output import print_commands, print_json, say, text
-from saddler_git.cli.reading import log
-from saddler_git.cli.status import print_outcome
+from saddler_git.cli.render.output import print_commands, print_json, say, text
+from saddler_git.cli.render.progress import show_progress
+from saddler_git.cli.render.summary import print_outcome
 from saddler_git.cli.test import test_command
 from saddler_git.commands.iterate import iterate
 from saddler_git.commands.test import SealedTestOptions, sealed_test
@@ -56,25 +56,25 @@ def demo(folder: Path | None, provider: DemoProvider, preset: str | None, as_jso
     store = create_demo(folder, provider)
     say(f"{_AGENT}\n{_STAND_INS[provider]}", stream="err" if as_json else "out")
     options = IterateOptions(flags={"preset": preset} if preset else {})
-    # Repeating `demo`, as the usual advice has it, would start over and pay again.
+    # The usual advice is to repeat the command, but `demo` would start over and pay again.
     resume = f"To go on: `cd {shlex.quote(str(store.repository.root))} && git saddler iterate`"
     click.get_current_context().meta["resume"] = resume
-    (_report if as_json else _tell)(store, options)
+    (_run_as_json if as_json else _run_with_commentary)(store, options)
 
 
-def _report(store: RunStore, options: IterateOptions) -> None:
-    with displayed() as display:
+def _run_as_json(store: RunStore, options: IterateOptions) -> None:
+    with show_progress() as display:
         summary = summarize(iterate(store, options, display))
         result = sealed_test(store, None, "best", SealedTestOptions(), display)
     print_json(asdict(summary) | {"path": str(store.repository.root), "test": result})
 
 
-def _tell(store: RunStore, options: IterateOptions) -> None:
+def _run_with_commentary(store: RunStore, options: IterateOptions) -> None:
     context = click.get_current_context()
     context.meta["config"] = str(store.repository.root / store.config)
     flags = "".join(f" --{name} {value}" for name, value in options.flags.items())
     _heading(f"iterate{flags}", "find failures, patch, keep what holds")
-    with displayed() as display:
+    with show_progress() as display:
         history = iterate(store, options, display)
     say()
     print_outcome(history, summarize(history))
@@ -83,14 +83,14 @@ def _tell(store: RunStore, options: IterateOptions) -> None:
     say("\nThese scores are from the few cases that judged each change, so they flatter.", "dim")
     _heading("test", "on cases that the search never saw")
     context.invoke(test_command)
-    _print_tour(store, history)
+    _print_next(store, history)
 
 
 def _heading(command: str, why: str) -> None:
     say(f"\n$ git saddler {command}  # {why}", "bold cyan")
 
 
-def _print_tour(store: RunStore, history: History) -> None:
+def _print_next(store: RunStore, history: History) -> None:
     best = f"saddler/{history.name}/best"
     steps = {
         "git log --graph --oneline --branches": "the lineage",

@@ -1,13 +1,13 @@
-"""`doctor`."""
+"""`git saddler doctor`."""
 
 import sys
 from collections.abc import Iterator
 
 import click
 
-from saddler_git.cli.display import displayed
-from saddler_git.cli.options import json_option, suggested, with_site
-from saddler_git.cli.output import paid, print_json, print_table, say, text
+from saddler_git.cli.options import json_option, suggested_command, with_store
+from saddler_git.cli.render.output import describe_spend, print_json, print_table, say, text
+from saddler_git.cli.render.progress import show_progress
 from saddler_git.engine.store import RunStore
 from saddler_git.model.errors import Refused
 from saddler_git.model.money import Budget
@@ -20,14 +20,14 @@ _STYLES = {"passed": "green", "warning": "yellow", "failed": "bold red"}
 
 @click.command()
 @json_option
-@with_site
+@with_store
 def doctor(store: RunStore, as_json: bool) -> None:
     """Check the set-up on one case, and price a run.
 
     It runs HEAD on a train case twice, which you pay for, and holds no optimizer session. Exits 1
     if a check fails.
     """
-    with displayed() as display:
+    with show_progress() as display:
         checkup = examine(store, display)
     if as_json:
         print_json(checkup)
@@ -42,9 +42,9 @@ def _print_checkup(checkup: Checkup) -> None:
     if checkup.price:
         say()
         print_table(("", "", ""), _price_rows(checkup.price, checkup.budget))
-    say(f"\nSpent: {paid(checkup.spend)}.")
+    say(f"\nSpent: {describe_spend(checkup.spend)}.")
     if checkup.passed:
-        return say(f"Ready. Next: `{suggested('iterate')}`", "bold green")
+        return say(f"Ready. Next: `{suggested_command('iterate')}`", "bold green")
     failed = [check.name for check in checkup.checks if check.status == "failed"]
     return say(f"Not ready. Mend what failed ({', '.join(failed)}), and repeat.", "bold red")
 

@@ -1,11 +1,11 @@
-"""`eval`."""
+"""`git saddler eval`."""
 
 import click
 
-from saddler_git.cli.display import displayed
-from saddler_git.cli.inputs import glimpse
-from saddler_git.cli.options import jobs_option, json_option, with_budget, with_site
-from saddler_git.cli.output import paid, print_json, print_table, say
+from saddler_git.cli.options import jobs_option, json_option, with_budget, with_store
+from saddler_git.cli.render.inputs import preview
+from saddler_git.cli.render.output import describe_spend, print_json, print_table, say
+from saddler_git.cli.render.progress import show_progress
 from saddler_git.commands.eval import CaseScore, evaluate
 from saddler_git.engine.store import RunStore
 from saddler_git.model.cases import SPLITS, Split
@@ -21,7 +21,7 @@ _ROWS = 30
 @jobs_option
 @with_budget
 @json_option
-@with_site
+@with_store
 def eval_command(
     store: RunStore, revision: str, split: Split, jobs: int | None, budget: Budget, as_json: bool
 ) -> None:
@@ -29,21 +29,21 @@ def eval_command(
 
     Rollouts that an earlier `eval` paid for are reused. A look at `test` unseals that split.
     """
-    with displayed() as display:
+    with show_progress() as display:
         result = evaluate(store, revision, split, budget, jobs, display)
     if as_json:
         return print_json(result)
-    if short := [case for case in result.cases if case.score != 1]:
-        print_table(("case", ">score", "input", "feedback"), map(_row, short[:_ROWS]))
-        if short[_ROWS:]:
-            say(f"… and {len(short) - _ROWS:,} more below 1; `--json` lists all.")
+    if imperfect := [case for case in result.cases if case.score != 1]:
+        print_table(("case", ">score", "input", "feedback"), map(_row, imperfect[:_ROWS]))
+        if imperfect[_ROWS:]:
+            say(f"… and {len(imperfect) - _ROWS:,} more below 1; `--json` lists all.")
         say()
     invalid = f", {result.invalid} invalid and scored 0" if result.invalid else ""
     cases = counted(len(result.cases), f"{split} case")
     say(f"{result.commit[:7]} scores {result.score:.3f} on {cases}{invalid}.", "bold")
-    say(f"Spent: {paid(result.spend)}.")
+    say(f"Spent: {describe_spend(result.spend)}.")
 
 
 def _row(case: CaseScore) -> tuple[str, ...]:
     score = "invalid" if case.score is None else f"{case.score:.2f}"
-    return case.id, score, glimpse(case.input), one_line(case.feedback, 120)
+    return case.id, score, preview(case.input), one_line(case.feedback, 120)

@@ -1,4 +1,4 @@
-"""`hook`, which the scripts in hooks/ call."""
+"""`git saddler hook`, which the scripts in hooks/ call."""
 
 import os
 import sys
@@ -47,7 +47,7 @@ def pre_push(remote: str) -> None:
 
 
 def _updates(repository: Repository) -> list[Update]:
-    """pre-commit keeps git's lines to itself, and describes one of them in variables."""
+    """The refs being pushed: from git's standard input, or the pre-commit tool's variables."""
     if local := os.environ.get("PRE_COMMIT_LOCAL_BRANCH"):
         there, old = (os.environ.get(f"PRE_COMMIT_{n}", "") for n in ("REMOTE_BRANCH", "FROM_REF"))
         return [Update(local, repository.git("rev-parse", local), there, old)]

@@ -1,4 +1,4 @@
-"""`init`."""
+"""`git saddler init`."""
 
 import os
 import sys
@@ -10,8 +10,8 @@ import click
 from rich.text import Text
 
 from saddler_git.cli.main import config_option
-from saddler_git.cli.options import config_path, suggested
-from saddler_git.cli.output import print_table, say, text
+from saddler_git.cli.options import config_path, suggested_command
+from saddler_git.cli.render.output import print_table, say, text
 from saddler_git.config.settings_file import CONFIG_NAME
 from saddler_git.engine.store import RunStore
 from saddler_git.evodag.hooks import install_hooks
@@ -91,7 +91,7 @@ def _print_proposal(proposal: Proposal, config: Path) -> None:
     print_table(("", ""), ((f"  {key}", _shown(guess)) for key, guess in guesses.items()))
     complete = all(guess.found for guess in guesses.values())
     first = "These are guesses. Read the file" if complete else "Fill in the lines marked TODO"
-    say(f"\n{first}, commit your agent, then run:\n\n  {suggested('doctor')}")
+    say(f"\n{first}, commit your agent, then run:\n\n  {suggested_command('doctor')}")
     if not proposal.harness.found:
         say("\nFor a starter instead, remove the file and run:")
         say("\n  git saddler init --template python-agent")

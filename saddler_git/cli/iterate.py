@@ -1,17 +1,17 @@
-"""`iterate`."""
+"""`git saddler iterate`."""
 
 import click
 
-from saddler_git.cli.display import Display, displayed
 from saddler_git.cli.options import (
     jobs_option,
     json_option,
     preset_option,
     run_limit_options,
-    with_site,
+    with_store,
 )
-from saddler_git.cli.output import print_json, say
-from saddler_git.cli.status import print_next, print_outcome
+from saddler_git.cli.render.output import print_json, say
+from saddler_git.cli.render.progress import ProgressDisplay, show_progress
+from saddler_git.cli.render.summary import print_next, print_outcome
 from saddler_git.commands.iterate import iterate
 from saddler_git.engine.starting import IterateOptions
 from saddler_git.engine.store import RunStore
@@ -28,7 +28,7 @@ from saddler_git.model.errors import OptimizerFailed
 @jobs_option
 @run_limit_options
 @json_option
-@with_site
+@with_store
 def iterate_command(
     store: RunStore,
     run: str | None,
@@ -43,9 +43,9 @@ def iterate_command(
     Limits are totals for the run, and flags are remembered. Your checkout is never touched.
     """
     flags = {name: value for name, value in given.items() if value is not None}
-    display = Display()
+    display = ProgressDisplay()
     try:
-        with displayed(display):
+        with show_progress(display):
             history = iterate(store, IterateOptions(run, new, start, flags), display)
     except OptimizerFailed:
         if as_json:

@@ -11,53 +11,53 @@ import click
 
 COMMANDS = {
     "Set up": {
-        "init": ("init", "Write a saddler.yaml that fits this repository"),
-        "doctor": ("doctor", "Check the set-up on one case, and price a run"),
-        "demo": ("demo", "Improve a small agent with no key, network or money"),
-        "hook": ("hook", "Run the check of a git hook, from a hook of your own"),
+        "init": "Write a saddler.yaml that fits this repository",
+        "doctor": "Check the set-up on one case, and price a run",
+        "demo": "Improve a small agent with no key, network or money",
+        "hook": "Run the check of a git hook, from a hook of your own",
     },
     "Search": {
-        "iterate": ("iterate", "Improve the harness; repeat it to resume"),
+        "iterate": "Improve the harness; repeat it to resume",
     },
     "Read a run": {
-        "status": ("reading", "Show where a run stands and what it has spent"),
-        "log": ("reading", "Draw the graph of candidates"),
-        "show": ("reading", "Show a candidate's diagnosis, cases and diff"),
-        "patterns": ("reading", "List the failure patterns"),
-        "lessons": ("reading", "List what the run has learnt"),
-        "report": ("report", "Write the run as one HTML page"),
+        "status": "Show where a run stands and what it has spent",
+        "log": "Draw the graph of candidates",
+        "show": "Show a candidate's diagnosis, cases and diff",
+        "patterns": "List the failure patterns",
+        "lessons": "List what the run has learnt",
+        "report": "Write the run as one HTML page",
     },
     "Measure": {
-        "eval": ("eval", "Score one revision on one split"),
-        "test": ("test", "Set the seed against best on the sealed split"),
-        "accept": ("accept", "Judge any change, in CI or by hand"),
+        "eval": "Score one revision on one split",
+        "test": "Set the seed against best on the sealed split",
+        "accept": "Judge any change, in CI or by hand",
     },
     "Steer and ship": {
-        "merge": ("steering", "Merge two candidates, and measure the result"),
-        "revert": ("steering", "Undo one patch, and measure the result"),
-        "rollback": ("steering", "Go back to an earlier candidate"),
-        "fork": ("steering", "Start a run from an earlier iteration of another"),
-        "pr": ("pr", "Open a pull request with what is not shipped yet"),
+        "merge": "Merge two candidates, and measure the result",
+        "revert": "Undo one patch, and measure the result",
+        "rollback": "Go back to an earlier candidate",
+        "fork": "Start a run from an earlier iteration of another",
+        "pr": "Open a pull request with what is not shipped yet",
     },
     "Share and keep": {
-        "push": ("sharing", "Send a run to a remote"),
-        "fetch": ("sharing", "Get runs from a remote"),
-        "export": ("sharing", "Write a run as files"),
-        "fsck": ("storing", "Check the store, and rebuild its refs and notes"),
-        "gc": ("storing", "Drop old traces"),
+        "push": "Send a run to a remote",
+        "fetch": "Get runs from a remote",
+        "export": "Write a run as files",
+        "fsck": "Check the store, and rebuild its refs and notes",
+        "gc": "Drop old traces",
     },
 }
-_MODULES = {name: module for part in COMMANDS.values() for name, (module, _) in part.items()}
+_NAMES = [name for section in COMMANDS.values() for name in section]
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_NAMES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if not (module := _MODULES.get(cmd_name)):
+        if cmd_name not in _NAMES:
             return None
-        members = vars(import_module(f"saddler_git.cli.{module}")).values()
+        members = vars(import_module(f"saddler_git.cli.{cmd_name}")).values()
         return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
 
     def resolve_command(
@@ -66,33 +66,36 @@ class _Commands(click.Group):
         try:
             return super().resolve_command(ctx, args)
         except click.NoSuchCommand:  # click looks for near names only among loaded commands
-            raise click.NoSuchCommand(args[0], possibilities=_MODULES, ctx=ctx) from None
+            raise click.NoSuchCommand(args[0], possibilities=_NAMES, ctx=ctx) from None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, part in COMMANDS.items():
+        for heading, section in COMMANDS.items():
             with formatter.section(heading):
-                formatter.write_dl([(name.ljust(8), text) for name, (_, text) in part.items()])
+                formatter.write_dl([(name.ljust(8), text) for name, text in section.items()])
 
     def invoke(self, ctx: click.Context) -> object:
-        from saddler_git.cli.failures import as_messages  # rich and msgspec are slow to import
+        from saddler_git.cli.errors import errors_as_messages  # rich and msgspec are slow to import
 
-        with as_messages(ctx.meta):
+        with errors_as_messages(ctx.meta):
             return super().invoke(ctx)
 
 
-class _Interrupt:
-    """Git passes on the Ctrl-C that we also get ourselves. The echo must not break the tidying."""
+class _InterruptHandler:
+    """Raises KeyboardInterrupt at most once a second.
+
+    One Ctrl-C arrives twice, from the terminal and from git. The second must not stop the cleanup.
+    """
 
     def __init__(self) -> None:
-        self._deaf_until = 0.0
+        self._ignore_until = 0.0
 
     def __call__(self, number: int, frame: object) -> None:
-        if time.monotonic() > self._deaf_until:
-            self._deaf_until = time.monotonic() + 1
+        if time.monotonic() > self._ignore_until:
+            self._ignore_until = time.monotonic() + 1
             raise KeyboardInterrupt
 
 
-def _remember(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
+def _store_config(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
     if value is not None:
         ctx.meta["config"] = value
 
@@ -101,12 +104,12 @@ config_option = click.option(
     "--config",
     metavar="FILE",
     expose_value=False,
-    callback=_remember,
+    callback=_store_config,
     help="The settings file, in place of the nearest saddler.yaml.",
 )
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="saddler-git", message="git saddler %(version)s")
 @config_option
 def saddler() -> None:
@@ -114,7 +117,7 @@ def saddler() -> None:
 
     `git saddler COMMAND -h` explains a command.
     """
-    interrupt = _Interrupt()
+    interrupt = _InterruptHandler()
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is signal.SIG_DFL:  # `nohup` must keep working
             signal.signal(ending, interrupt)
@@ -133,6 +136,6 @@ def main() -> None:
     try:
         saddler(sys.argv[1:], "git saddler", "_GIT_SADDLER_COMPLETE", standalone_mode=False)
     except click.ClickException as error:
-        from saddler_git.cli.failures import misused
+        from saddler_git.cli.errors import exit_with_usage_error
 
-        misused(error)
+        exit_with_usage_error(error)

@@ -14,12 +14,13 @@ from saddler_git.cli.main import config_option
 from saddler_git.config.search import Preset
 from saddler_git.engine.store import RunStore
 from saddler_git.model.money import NO_LIMIT, Budget
+from saddler_git.stats.rules import Rule
 
 Handler = Callable[..., None]
 
 
-class Number(click.ParamType[float]):
-    """Unlike click's ranges it refuses NaN, and adds nothing to the help."""
+class NumberType(click.ParamType[float]):
+    """A checked number. Unlike click's ranges it refuses NaN, and adds nothing to the help."""
 
     name = "n"
 
@@ -38,7 +39,7 @@ class Number(click.ParamType[float]):
 class _OrNoLimit(click.ParamType[float | str]):
     name = "limit"
 
-    def __init__(self, number: Number) -> None:
+    def __init__(self, number: NumberType) -> None:
         self._number = number
 
     def convert(
@@ -47,9 +48,9 @@ class _OrNoLimit(click.ParamType[float | str]):
         return NO_LIMIT if value == NO_LIMIT else self._number.convert(value, param, ctx)
 
 
-WHOLE = Number(int, "a whole number of 0 or more", lambda number: number >= 0)
-_COUNT = Number(int, "a whole number above 0", lambda number: number > 0)
-_AMOUNT = Number(float, "a number above 0", lambda number: 0 < number < math.inf)
+WHOLE_NUMBER = NumberType(int, "a whole number of 0 or more", lambda number: number >= 0)
+_COUNT = NumberType(int, "a whole number above 0", lambda number: number > 0)
+_AMOUNT = NumberType(float, "a number above 0", lambda number: 0 < number < math.inf)
 _LIMITS = {
     "iterations": (_COUNT, "Most attempts at a patch."),
     "rollouts": (_COUNT, "Most runs of a case, retries included."),
@@ -67,15 +68,22 @@ preset_option = click.option(
     metavar="NAME",
     help=f"The search method: {', '.join(get_args(Preset))}.",
 )
+rule_option = click.option(
+    "--rule",
+    type=click.Choice(get_args(Rule)),
+    default="improves",
+    metavar="NAME",
+    help="What must be shown: improves (the default), no-regression, strict or matched.",
+)
 
 
 def config_path() -> Path | None:
-    """`--config`, from before or after the command's name."""
+    """The value of `--config`, which may stand before or after the command's name."""
     config = click.get_current_context().meta.get("config")
     return Path(config) if config else None
 
 
-def suggested(words: str, run: str | None = None) -> str:
+def suggested_command(words: str, run: str | None = None) -> str:
     """A command to run next, on the same settings and run as the one that was typed."""
     flags = {
         "--run": run or click.get_current_context().params.get("run"),
@@ -85,7 +93,7 @@ def suggested(words: str, run: str | None = None) -> str:
     return " ".join(["git saddler", words, *same])
 
 
-def with_site(handler: Handler) -> Handler:
+def with_store(handler: Handler) -> Handler:
     """Adds `--config`, and passes the `RunStore` as the first argument."""
 
     @wraps(handler)
@@ -96,7 +104,7 @@ def with_site(handler: Handler) -> Handler:
 
 
 def run_limit_options(handler: Handler) -> Handler:
-    """A run remembers its limits, so each can be lifted again."""
+    """Adds an option for each limit of a run. Runs remember limits, so `none` removes one."""
     for name, (kind, text) in reversed(_LIMITS.items()):
         click.option(f"--{name}", type=_OrNoLimit(kind), metavar="N|none", help=text)(handler)
     return handler

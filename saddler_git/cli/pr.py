@@ -1,14 +1,21 @@
-"""`pr`."""
+"""`git saddler pr`."""
 
 import shlex
 import sys
 
 import click
 
-from saddler_git.cli.accept import print_review, rule_option
-from saddler_git.cli.display import displayed
-from saddler_git.cli.options import jobs_option, json_option, run_option, with_budget, with_site
-from saddler_git.cli.output import EXIT_CODES, console, print_json, say, text
+from saddler_git.cli.options import (
+    jobs_option,
+    json_option,
+    rule_option,
+    run_option,
+    with_budget,
+    with_store,
+)
+from saddler_git.cli.render.output import EXIT_CODES, console, print_json, say, text
+from saddler_git.cli.render.progress import show_progress
+from saddler_git.cli.render.review import print_review
 from saddler_git.engine.store import RunStore
 from saddler_git.model.money import Budget
 from saddler_git.review.pr import PrOptions, Shipment, ship
@@ -26,7 +33,7 @@ from saddler_git.stats.rules import Rule
 @jobs_option
 @with_budget
 @json_option
-@with_site
+@with_store
 def pr(
     store: RunStore,
     candidate: str,
@@ -45,7 +52,7 @@ def pr(
     they reject it, it is pushed and opened through `gh` or `glab`, or else printed.
     """
     order = PrOptions(candidate, target, remote, not no_push, rule, budget, jobs)
-    with displayed() as display:
+    with show_progress() as display:
         shipment = ship(store, store.history(run), order, display)
     if as_json:
         print_json(shipment)
@@ -68,14 +75,14 @@ def _print(store: RunStore, shipment: Shipment, review: Review) -> None:
     else:
         say(text(f"{shipment.title}\n\n{shipment.body.rstrip()}"))
     if is_rejected:
-        _advise(f"{shipment.branch} was not sent.")
+        _print_advice(f"{shipment.branch} was not sent.")
     elif console().is_terminal:
-        _advise("For the text of the request, repeat this with `> FILE`.")
+        _print_advice("For the text of the request, repeat this with `> FILE`.")
     if _lacks_only_a_gain(review):
-        _advise("For a change that need not gain, use `--rule no-regression`.")
+        _print_advice("For a change that need not gain, use `--rule no-regression`.")
     merge = f"git switch {shlex.quote(shipment.target)} && git merge {shipment.branch}"
     usual = "push the branch and open a request" if shipment.push_command else "merge it here"
-    _advise(f"To {'overrule the gates' if is_rejected else 'ship it'}, {usual}:")
+    _print_advice(f"To {'overrule the gates' if is_rejected else 'ship it'}, {usual}:")
     say(text(f"  {shipment.push_command or merge}"), stream="err")
 
 
@@ -85,6 +92,6 @@ def _lacks_only_a_gain(review: Review) -> bool:
     return unmet == ["function"] and review.rule != "no-regression" and is_harmless
 
 
-def _advise(line: str) -> None:
-    """Standard output is kept for the request."""
+def _print_advice(line: str) -> None:
+    """To standard error, because standard output holds the text of the pull request."""
     say(f"\n{line}", stream="err")

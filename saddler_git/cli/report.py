@@ -1,11 +1,11 @@
-"""`report`."""
+"""`git saddler report`."""
 
 from pathlib import Path
 
 import click
 
-from saddler_git.cli.options import json_option, run_option, with_site
-from saddler_git.cli.output import print_json
+from saddler_git.cli.options import json_option, run_option, with_store
+from saddler_git.cli.render.output import print_json
 from saddler_git.engine.store import RunStore
 from saddler_git.review.report.writing import write_report
 
@@ -14,7 +14,7 @@ from saddler_git.review.report.writing import write_report
 @click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
 @run_option
 @json_option
-@with_site
+@with_store
 def report(store: RunStore, file: Path | None, run: str | None, as_json: bool) -> None:
     """Write the run as one HTML page that works offline, and print its path.
 

@@ -1,83 +1,28 @@
-"""A run's summary, as `status` and the end of `iterate` print it."""
+"""`git saddler status`."""
 
-from saddler_git.cli.options import suggested
-from saddler_git.cli.output import dollars, print_commands, print_table, say, say_row, text
-from saddler_git.engine.summary import Stage, Summary, why_stopped
-from saddler_git.model.history import History
-from saddler_git.model.money import Budget, Spend
-from saddler_git.model.text import counted, one_line
+import click
 
-
-def against_budget(spend: Spend, budget: Budget) -> str:
-    def share(used: float, limit: float | None, unit: str) -> str:
-        return f"{used:,.0f}{'' if limit is None else f' of {limit:,.10g}'} {unit}"
-
-    parts = [
-        share(spend.iterations, budget.iterations, "iterations")
-        if spend.iterations or budget.iterations
-        else "",
-        share(spend.rollouts, budget.rollouts, "rollouts"),
-        dollars(spend) + (f" of ${budget.usd:,.2f}" if budget.usd else ""),
-        share(spend.tokens, budget.tokens, "tokens") if budget.tokens else "",
-        share(spend.minutes, budget.minutes, "minutes") if budget.minutes else "",
-    ]
-    return ", ".join(filter(None, parts))
+from saddler_git.cli.options import json_option, run_option, with_store
+from saddler_git.cli.render.output import print_json, say
+from saddler_git.cli.render.summary import print_outcome, print_spend
+from saddler_git.engine.store import RunStore, fold
+from saddler_git.engine.summary import summarize
+from saddler_git.evodag.runs import runs_of
+from saddler_git.model.text import listed
 
 
-def print_outcome(history: History, summary: Summary) -> None:
-    say(f"{summary.run} ({summary.preset}) {_state(history, summary)}.", "bold")
-    say(f"Spent: {against_budget(summary.spend, summary.budget)}.")
-    if summary.invalid:
-        say(f"{counted(summary.invalid, 'rollout')} had no valid score.")
-    say()
-    best, tried = history.best, counted(summary.candidates, "candidate")
-    if best.number == 0:
-        say(f"Best is still the seed ({best.commit[:7]}), after {tried}.")
-    else:
-        say(f"Best is candidate {best.number} ({best.commit[:7]}), after {tried}. It holds:")
-    for patch in history.patches(best):
-        say_row(text(f"  {patch.number:>3}  {one_line(patch.title)} ({patch.patch_type})"))
-    if best.number and (before := history.dev.get(0)) and (after := history.dev.get(best.number)):
-        say(f"Dev: {before.mean:.3f} → {after.mean:.3f}. Optimistic, for the search chose by it.")
-    if waiting := sum(p.number not in summary.kept for p in history.patches(history.head)):
-        say(f"Candidate {history.head.number} holds {counted(waiting, 'patch')} not in best.")
-
-
-def print_spend(summary: Summary) -> None:
-    if summary.stages:
-        say()
-        print_table(("stage", "model", ">steps", ">tokens", ">cost"), map(_row, summary.stages))
-        say()
-    if summary.kept and summary.cost_usd:
-        say(f"Cost per kept patch: ${summary.cost_usd / len(summary.kept):,.2f}")
-    if summary.hit_rate is not None:
-        say(f"Hit rate: {summary.hit_rate:.0%} of batches held a failure")
-    if summary.fix_rate is not None:
-        say(f"Fix rate: {summary.fix_rate:.0%} of the cases seen to fail were fixed")
-
-
-def print_next(history: History, summary: Summary) -> None:
-    steps = {"log": "see every candidate"}
-    if history.best.number:
-        if history.started.sizes["test"]:
-            steps["test"] = "measure the gain"
-        steps["pr"] = "review best, and ship it"
-    if limit := getattr(summary.budget, summary.stop_reason or "", None):
-        steps[f"iterate --{summary.stop_reason} {2 * limit:.10g}"] = "go on for as much again"
-    say("\nNext:")
-    print_commands({suggested(command): why for command, why in steps.items()})
-
-
-def _row(stage: Stage) -> tuple[str, ...]:
-    spend = stage.spend
-    steps = counted(spend.rollouts or spend.sessions, "rollout" if spend.rollouts else "session")
-    tokens = f"{spend.tokens:,}" if spend.tokens else ""
-    return stage.stage, stage.model or "", steps, tokens, dollars(spend)
-
-
-def _state(history: History, summary: Summary) -> str:
-    if summary.running:
-        return "is running"
-    if summary.stop_reason is None:
-        return f"is paused; `{suggested('iterate')}` resumes it"
-    return f"stopped: {why_stopped(history)}"
+@click.command()
+@run_option
+@json_option
+@with_store
+def status(store: RunStore, run: str | None, as_json: bool) -> None:
+    """Show where a run stands, and its spend by stage, kind of session and model."""
+    journal = store.journal(run)
+    history = fold(journal.read(), journal.name)
+    summary = summarize(history, journal.is_locked)
+    if as_json:
+        return print_json(summary)
+    print_outcome(history, summary)
+    print_spend(summary)
+    if others := [name for name in runs_of(store.repository, store.config) if name != history.name]:
+        say(f"\nOther runs, for `--run`: {listed(others[::-1])}.")

@@ -1,19 +1,19 @@
-"""`test`."""
+"""`git saddler test`."""
 
 import sys
 
 import click
 
-from saddler_git.cli.display import displayed
 from saddler_git.cli.options import (
-    Number,
+    NumberType,
     jobs_option,
     json_option,
     run_option,
     with_budget,
-    with_site,
+    with_store,
 )
-from saddler_git.cli.output import paid, print_json, say
+from saddler_git.cli.render.output import describe_spend, print_json, say
+from saddler_git.cli.render.progress import show_progress
 from saddler_git.commands.test import SealedTestOptions, sealed_test
 from saddler_git.engine.store import RunStore
 from saddler_git.model.errors import Unfinished
@@ -22,7 +22,7 @@ from saddler_git.model.text import counted
 from saddler_git.review.sealed_results import SealedResult
 
 
-def _variables(
+def _parse_env(
     ctx: click.Context, param: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, str]:
     parts = [each.partition("=") for each in given]
@@ -38,18 +38,18 @@ def _variables(
     "--env",
     metavar="NAME=VALUE",
     multiple=True,
-    callback=_variables,
+    callback=_parse_env,
     help="Add to `run.env`, to see whether a gain carries to another model.",
 )
 @click.option(
     "--repetitions",
-    type=Number(int, "a whole number from 1 to 100", lambda number: 1 <= number <= 100),
+    type=NumberType(int, "a whole number from 1 to 100", lambda number: 1 <= number <= 100),
     help="Pairs for each case, in place of `run.repetitions`.",
 )
 @jobs_option
 @with_budget
 @json_option
-@with_site
+@with_store
 def test_command(
     store: RunStore,
     candidate: str,
@@ -65,9 +65,9 @@ def test_command(
     It gives a 95% interval of the gain on cases like these. Repeating it prints the same result
     and pays nothing. Every other look at the split is counted, and weakens the claim.
     """
-    with displayed() as display:
-        conditions = SealedTestOptions(budget, env, repetitions, jobs)
-        result = sealed_test(store, run, candidate, conditions, display)
+    with show_progress() as display:
+        options = SealedTestOptions(budget, env, repetitions, jobs)
+        result = sealed_test(store, run, candidate, options, display)
     if as_json:
         print_json(result)
     elif result.cases:
@@ -115,7 +115,7 @@ def _print_caveats(result: SealedResult) -> None:
     if result.looks > 1:
         say(f"The test split is no longer sealed: this was look {result.looks} at it.", "yellow")
         say("The best of several looks is optimistic.", "yellow")
-    spent = paid(result.spend)
+    spent = describe_spend(result.spend)
     say(f"Measured earlier, for {spent}." if result.reprinted else f"Spent: {spent}.")
 
 

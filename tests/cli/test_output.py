@@ -4,10 +4,10 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from saddler_git.cli import output
-from saddler_git.cli.inputs import glimpse
 from saddler_git.cli.main import saddler
-from saddler_git.cli.options import suggested
+from saddler_git.cli.options import suggested_command
+from saddler_git.cli.render import output
+from saddler_git.cli.render.inputs import preview
 
 CONTEXT = click.Context(saddler)
 
@@ -40,16 +40,16 @@ def test_json_keeps_any_text_and_sends_no_control_to_a_terminal(capsys):
     assert json.loads(printed) == {"texts": texts} and printed.replace("\n", "").isprintable()
 
 
-def test_a_glimpse_tells_apart_inputs_that_start_alike():
-    shown = glimpse("What did Design spend\non travel in January?")
+def test_a_preview_tells_apart_inputs_that_start_alike():
+    shown = preview("What did Design spend\non travel in January?")
     assert shown == "What did Design s…travel in January?"
-    assert [glimpse(each) for each in (None, {"a": "é"})] == ["", '{"a": "é"}']
+    assert [preview(each) for each in (None, {"a": "é"})] == ["", '{"a": "é"}']
 
 
 def test_a_suggested_command_stays_on_the_same_run_and_settings():
     with click.Context(saddler) as context:
         context.params["run"], context.meta["config"] = "old", "my agent.yaml"
-        assert suggested("log") == "git saddler log --run old --config 'my agent.yaml'"
+        assert suggested_command("log") == "git saddler log --run old --config 'my agent.yaml'"
 
 
 @pytest.mark.parametrize("name", saddler.list_commands(CONTEXT))

@@ -1,4 +1,4 @@
-from saddler_git.cli.graph import lanes
+from saddler_git.cli.render.graph import graph_rows
 from saddler_git.model.candidates import Candidate
 from tests.support.toy import Toy
 
@@ -16,7 +16,7 @@ def test_the_graph_shows_branches_rejections_and_merges():
         )
         for number, parents in enumerate(shape)
     ]
-    assert list(lanes(candidates)) == ["●", "├─✗", "├─●", "● │", "│ ●", "●─╯", "●"]
+    assert list(graph_rows(candidates)) == ["●", "├─✗", "├─●", "● │", "│ ●", "●─╯", "●"]
 
 
 def test_model_text_stays_text_in_every_view(tmp_path, monkeypatch):

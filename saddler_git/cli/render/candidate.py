@@ -1,11 +1,21 @@
-"""One candidate in full, as `show` prints it."""
+"""One candidate in full, as `show`, `merge` and `revert` print it."""
 
 from collections.abc import Sequence
 
 from rich.text import Text
 
-from saddler_git.cli.inputs import glimpses
-from saddler_git.cli.output import VERDICT_STYLES, paid, print_table, say
+from saddler_git.cli.options import suggested_command
+from saddler_git.cli.render.graph import candidate_name
+from saddler_git.cli.render.inputs import previews
+from saddler_git.cli.render.output import (
+    VERDICT_STYLES,
+    describe_spend,
+    print_commands,
+    print_json,
+    print_table,
+    say,
+)
+from saddler_git.engine import views
 from saddler_git.engine.store import RunStore
 from saddler_git.evodag import trailers
 from saddler_git.model.candidates import Candidate
@@ -37,7 +47,7 @@ def print_candidate(store: RunStore, history: History, candidate: Candidate, dif
         "Train": candidate.train and trailers.means(candidate.train).replace("->", "→"),
         "Confirm": candidate.confirm and trailers.totals(candidate.confirm).replace("->", "→"),
         "Dev": dev and trailers.score(dev),
-        "Cost": None if seed else paid(candidate.cost),
+        "Cost": None if seed else describe_spend(candidate.cost),
     }
     rows = [*facts.items(), *(("Lesson", lesson.text) for lesson in candidate.lessons)]
     print_table(("", ""), ((Text(name, "dim"), value) for name, value in rows if value))
@@ -53,10 +63,31 @@ def print_candidate(store: RunStore, history: History, candidate: Candidate, dif
         say(Text("\n").join(Text(line, _DIFF_STYLES.get(line[:1], "")) for line in lines))
 
 
+def print_measured(store: RunStore, history: History, candidate: Candidate, as_json: bool) -> None:
+    if as_json:
+        print_json(views.candidates(history)[candidate.number])
+    else:
+        print_candidate(store, history, candidate, "")
+        best, head = candidate_name(history.best.number), candidate_name(history.head.number)
+        say(f"\nBest is {best}; the next parent is {head}.")
+        _print_next(history, candidate)
+
+
+def _print_next(history: History, candidate: Candidate) -> None:
+    steps = {}
+    if candidate != history.best:
+        steps[f"rollback {candidate.number}"] = "check it out, and make it best"
+    if candidate.operation == "revert":
+        steps[f"pr {candidate.number} --rule no-regression"] = "if the patch was shipped"
+    if steps:
+        say()
+        print_commands({suggested_command(command): why for command, why in steps.items()})
+
+
 def _print_cases(store: RunStore, cases: Sequence[CaseChange]) -> None:
     shown = cases if len(cases) <= _ROWS else [c for c in cases if c.flip in _FLIP_STYLES]
     if shown:
-        inputs = glimpses(store, (change.case for change in shown))
+        inputs = previews(store, (change.case for change in shown))
         rows = (_case_row(change, inputs.get(change.case, "")) for change in shown)
         print_table(("case", "input", ">before", ">after", ""), rows)
     if unchanged := len(cases) - len(shown):

@@ -33,30 +33,30 @@ def text(value: object, style: str = "") -> Text:
 
 
 def say(line: str | Text = "", style: str = "", stream: Stream = "out") -> None:
-    """A string is folded in a terminal. `Text` is left whole, as what is to be copied must be."""
-    shown = text(_folded(line, stream), style) if isinstance(line, str) else line
+    """Print a line. A terminal wraps a string, but not `Text`: use that for what users copy."""
+    shown = text(_wrapped(line, stream), style) if isinstance(line, str) else line
     console(stream).print(shown, soft_wrap=True)
 
 
 def say_row(row: Text, label: str = "", stream: Stream = "out") -> None:
-    """In a terminal it is cut to one line, which ends in the label."""
+    """Print a row and then a label. In a terminal the row is cut so that both fit one line."""
     if (to := console(stream)).is_terminal:
         row.truncate(to.width - len(label), overflow="ellipsis")
     say(row + Text(label, "bold"), stream=stream)
 
 
-def complain(label: str, style: str, message: str) -> None:
-    line = text(_folded(f"{label}: {message}", "err"))
+def print_problem(label: str, style: str, message: str) -> None:
+    line = text(_wrapped(f"{label}: {message}", "err"))
     line.stylize(f"bold {style}", 0, len(label) + 1)
     say(line, stream="err")
 
 
-def _folded(lines: str, stream: Stream) -> str:
-    """Each line keeps its indent, and a path or a command in backticks is never broken."""
+def _wrapped(lines: str, stream: Stream) -> str:
+    """Wrap to the terminal's width, keeping indents, and never inside a path or backticks."""
     if not (to := console(stream)).is_terminal:
         return lines
-    glued = re.sub(r"`[^`\n]*`", lambda code: code[0].replace(" ", "\0"), printable(lines))
-    folded = (
+    protected = re.sub(r"`[^`\n]*`", lambda code: code[0].replace(" ", "\0"), printable(lines))
+    wrapped = (
         textwrap.fill(
             line,
             to.width,
@@ -64,13 +64,13 @@ def _folded(lines: str, stream: Stream) -> str:
             break_long_words=False,
             break_on_hyphens=False,
         )
-        for line in glued.split("\n")
+        for line in protected.split("\n")
     )
-    return "\n".join(folded).replace("\0", " ")
+    return "\n".join(wrapped).replace("\0", " ")
 
 
 def print_json(value: object) -> None:
-    """As ASCII, which holds a file name that is not UTF-8 and nothing that a terminal obeys."""
+    """Escaped to ASCII, which is safe for control codes and for file names that are not UTF-8."""
     click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
 
 
@@ -101,12 +101,12 @@ def dollars(spend: Spend) -> str:
     return f"${spend.usd:,.2f}"
 
 
-def paid(spend: Spend) -> str:
+def describe_spend(spend: Spend) -> str:
     return f"{counted(spend.rollouts, 'rollout')}, {dollars(spend)}"
 
 
 def print_commands(reasons: Mapping[str, str]) -> None:
-    """Each with why to run it, as lines that a shell takes."""
+    """Print commands to run next, each with its reason as a shell comment."""
     width = max(map(len, reasons))
     for command, why in reasons.items():
         say(text(f"  {command:{width}}") + text(f"  # {why}", "dim"))

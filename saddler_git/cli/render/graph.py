@@ -5,17 +5,17 @@ from statistics import fmean
 
 from rich.text import Text
 
-from saddler_git.cli.output import VERDICT_STYLES
+from saddler_git.cli.render.output import VERDICT_STYLES
 from saddler_git.engine.graph_layout import lay_out
 from saddler_git.model.candidates import Candidate, Score
 from saddler_git.model.text import one_line
 
 _MARKS = {"accepted": "●", "rejected": "✗", "inconclusive": "?"}
-# By whether a line goes up, down, left and right of the cell.
+# Indexed by four bits: whether a line leaves the cell up (8), down (4), left (2) and right (1).
 _BOX = " ╶╴─╷╭╮┬╵╰╯┴│├┤┼"
 
 
-def lanes(candidates: Sequence[Candidate]) -> Iterator[str]:
+def graph_rows(candidates: Sequence[Candidate]) -> Iterator[str]:
     for candidate, (own, parents, above, below) in zip(
         candidates, lay_out(candidates), strict=True
     ):
@@ -44,5 +44,5 @@ def describe(candidate: Candidate, dev: Score | None) -> Text:
     )
 
 
-def named(number: int) -> str:
+def candidate_name(number: int) -> str:
     return f"candidate {number}" if number else "the seed"

@@ -8,9 +8,9 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from saddler_git.cli.graph import describe, named
-from saddler_git.cli.output import console, say, say_row, text
-from saddler_git.cli.status import against_budget
+from saddler_git.cli.render.graph import candidate_name, describe
+from saddler_git.cli.render.output import console, say, say_row, text
+from saddler_git.cli.render.summary import spend_against_budget
 from saddler_git.engine.budget import BudgetGuard
 from saddler_git.engine.progress import Progress
 from saddler_git.model.candidates import Candidate
@@ -22,7 +22,7 @@ from saddler_git.model.text import one_line
 _LONG_BATCH = 20
 
 
-class Display(Progress):
+class ProgressDisplay(Progress):
     def __init__(self) -> None:
         self._budget_guard: BudgetGuard | None = None
         self._activity, self._done, self._steps = "checking the set-up", 0, 0
@@ -40,7 +40,7 @@ class Display(Progress):
     def follow(self, budget_guard: BudgetGuard, best: int | None = None) -> None:
         self._budget_guard = budget_guard
         if best is not None:
-            self._best = f"best: {named(best)}"
+            self._best = f"best: {candidate_name(best)}"
 
     def begin(self, activity: str, steps: int) -> None:
         self._activity, self._done, self._steps = activity, 0, steps
@@ -62,17 +62,17 @@ class Display(Progress):
                 self._note(f"Set aside: {event.reason}")
             case Round():
                 for conclusion in event.conclusions:
-                    self._concluded(conclusion)
+                    self._show_conclusion(conclusion)
 
-    def _concluded(self, conclusion: object) -> None:
+    def _show_conclusion(self, conclusion: object) -> None:
         match conclusion:
             case Candidate():
                 line = describe(conclusion, conclusion.dev)
                 say_row(Text.assemble(f"{conclusion.number:>3} ", line), stream="err")
             case Scored(candidate=number, dev=dev):
-                self._note(f"{named(number).capitalize()} scores {dev.mean:.3f} on dev.")
+                self._note(f"{candidate_name(number).capitalize()} scores {dev.mean:.3f} on dev.")
             case Chosen(role="best", candidate=number):
-                self._best = f"best: {named(number)}"
+                self._best = f"best: {candidate_name(number)}"
 
     def _note(self, line: str) -> None:
         say(f"    {one_line(line, 200)}", "dim", "err")
@@ -82,13 +82,13 @@ class Display(Progress):
         self._spinner.update(text=Text.assemble(f"{self._activity}{count}  ", (self._best, "bold")))
         if self._budget_guard is None:
             return self._spinner
-        spent = against_budget(self._budget_guard.spend, self._budget_guard.budget)
+        spent = spend_against_budget(self._budget_guard.spend, self._budget_guard.budget)
         return Group(self._spinner, text(f"  {spent}", "dim"))
 
 
 @contextmanager
-def displayed(display: Display | None = None) -> Iterator[Display]:
-    display = display or Display()
+def show_progress(display: ProgressDisplay | None = None) -> Iterator[ProgressDisplay]:
+    display = display or ProgressDisplay()
     if not console("err").is_terminal:
         yield display
         return

@@ -1,0 +1,37 @@
+"""`git saddler log`."""
+
+import click
+from rich.text import Text
+
+from saddler_git.cli.options import json_option, run_option, with_store
+from saddler_git.cli.render.graph import describe, graph_rows
+from saddler_git.cli.render.output import print_json, say_row
+from saddler_git.engine import views
+from saddler_git.engine.store import RunStore
+
+
+@click.command()
+@run_option
+@json_option
+@with_store
+def log(store: RunStore, run: str | None, as_json: bool) -> None:
+    """Draw the graph of candidates, oldest first.
+
+    Each row has the mean score before and after on the cases that judged it. The search chose by
+    these scores, so they are optimistic: `test` measures the gain.
+    """
+    history = store.history(run)
+    shown = views.candidates(history)
+    if as_json:
+        return print_json(shown)
+    rows = list(graph_rows(history.candidates))
+    width, digits = max(map(len, rows)), len(str(len(rows) - 1))
+    for row, view, candidate in zip(rows, shown, history.candidates, strict=True):
+        dev = history.dev.get(view.number)
+        roles = [role for role in view.roles if role != "head" or "best" not in view.roles]
+        if "front" in roles and dev and dev.usd is not None:
+            roles[roles.index("front")] = f"front, ${dev.usd:.3g} a rollout"
+        start = Text.assemble(
+            f"{row:{width}} {view.number:{digits}} ", (f"{view.commit[:7]} ", "yellow")
+        )
+        say_row(start + describe(candidate, dev), f" ({', '.join(roles)})" if roles else "")

@@ -1,0 +1,39 @@
+"""`git saddler push`."""
+
+import click
+
+from saddler_git.cli.options import json_option, run_option, with_store
+from saddler_git.cli.render.output import print_json, say
+from saddler_git.cli.render.transfer import describe_transfer
+from saddler_git.commands.push import push
+from saddler_git.engine.store import RunStore
+from saddler_git.evodag.remotes import Remote
+
+
+@click.command("push")
+@click.argument("remote", required=False)
+@run_option
+@click.option("--as", "alias", metavar="NAME", help="The run's name on the remote.")
+@click.option("--traces", is_flag=True, help="Send traces too, with secrets masked.")
+@click.option("--allow-secrets", is_flag=True, help="Send what looks like a secret.")
+@json_option
+@with_store
+def push_command(
+    store: RunStore,
+    remote: str | None,
+    run: str | None,
+    alias: str | None,
+    traces: bool,
+    allow_secrets: bool,
+    as_json: bool,
+) -> None:
+    """Send a run's journal, candidates and branches to REMOTE (origin), all or none.
+
+    Another run under the same name is refused, and so is a journal that has diverged.
+    """
+    journal, to = store.journal(run), Remote.named(store.repository, remote)
+    sent = push(journal, to, alias or journal.name, traces, allow_secrets)
+    if as_json:
+        return print_json(sent)
+    renamed = f" as {sent.remote_run}" if sent.remote_run != sent.run else ""
+    say(f"{sent.run} to {sent.remote}{renamed}: {describe_transfer(sent)}")
