@@ -7,16 +7,13 @@ from pathlib import Path
 import click
 
 from saddler_git.cli.options import jobs_option, json_option, rule_option, with_budget, with_store
-from saddler_git.cli.render.output import (
-    EXIT_CODES,
-    print_json,
-)
+from saddler_git.cli.render.output import EXIT_CODES, print_json
 from saddler_git.cli.render.progress import show_progress
 from saddler_git.cli.render.review import print_review
 from saddler_git.engine.store import RunStore
 from saddler_git.model.money import Budget
-from saddler_git.review.gates import Request, review
-from saddler_git.review.renderings import as_junit, as_markdown
+from saddler_git.review.formats import as_junit, as_markdown
+from saddler_git.review.gates import AcceptOptions, review
 from saddler_git.stats.rules import Rule
 
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -53,7 +50,7 @@ def accept_command(
     run again, until the answer is clear. Exits 0 if accepted, 1 if rejected, 3 if inconclusive.
     """
     with show_progress() as display:
-        result = review(store, Request(base, head, rule, budget, jobs, allow_cases), display)
+        result = review(store, AcceptOptions(base, head, rule, budget, jobs, allow_cases), display)
     if as_json:
         print_json(result)
     else:

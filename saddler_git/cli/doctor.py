@@ -12,7 +12,7 @@ from saddler_git.engine.store import RunStore
 from saddler_git.model.errors import Refused
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted
-from saddler_git.onboarding.doctor import Checkup, examine
+from saddler_git.onboarding.doctor import DoctorReport, examine
 from saddler_git.onboarding.forecast import Price
 
 _STYLES = {"passed": "green", "warning": "yellow", "failed": "bold red"}
@@ -28,24 +28,24 @@ def doctor(store: RunStore, as_json: bool) -> None:
     if a check fails.
     """
     with show_progress() as display:
-        checkup = examine(store, display)
+        report = examine(store, display)
     if as_json:
-        print_json(checkup)
+        print_json(report)
     else:
-        _print_checkup(checkup)
-    sys.exit(0 if checkup.passed else Refused.exit_code)
+        _print_report(report)
+    sys.exit(0 if report.passed else Refused.exit_code)
 
 
-def _print_checkup(checkup: Checkup) -> None:
-    rows = ((c.name, text(c.status, _STYLES[c.status]), c.reason) for c in checkup.checks)
+def _print_report(report: DoctorReport) -> None:
+    rows = ((c.name, text(c.status, _STYLES[c.status]), c.reason) for c in report.checks)
     print_table(("", "", ""), rows)
-    if checkup.price:
+    if report.price:
         say()
-        print_table(("", "", ""), _price_rows(checkup.price, checkup.budget))
-    say(f"\nSpent: {describe_spend(checkup.spend)}.")
-    if checkup.passed:
+        print_table(("", "", ""), _price_rows(report.price, report.budget))
+    say(f"\nSpent: {describe_spend(report.spend)}.")
+    if report.passed:
         return say(f"Ready. Next: `{suggested_command('iterate')}`", "bold green")
-    failed = [check.name for check in checkup.checks if check.status == "failed"]
+    failed = [check.name for check in report.checks if check.status == "failed"]
     return say(f"Not ready. Mend what failed ({', '.join(failed)}), and repeat.", "bold red")
 
 

@@ -20,7 +20,7 @@ from saddler_git.model.errors import UsageError
 from saddler_git.model.text import listed
 from saddler_git.onboarding.ci_templates import PIPELINES, write_pipeline
 from saddler_git.onboarding.detect.folder import Guess
-from saddler_git.onboarding.detect.proposal import Proposal, Suite
+from saddler_git.onboarding.detect.proposal import Proposal, PytestRun
 from saddler_git.onboarding.init import write_settings
 from saddler_git.onboarding.templates import copy_template, introduction, template_names
 
@@ -104,7 +104,7 @@ def _shown(guess: Guess[str]) -> Text:
 
 def _guesses(proposal: Proposal) -> Iterator[tuple[str, Guess[str]]]:
     run, harness = proposal.run, proposal.harness
-    if isinstance(run, Suite):
+    if isinstance(run, PytestRun):
         yield "cases", Guess(run.path, "each pytest test is a case")
     else:
         source = run.cases.value

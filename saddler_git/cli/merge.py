@@ -4,12 +4,7 @@ import sys
 
 import click
 
-from saddler_git.cli.options import (
-    json_option,
-    run_option,
-    with_budget,
-    with_store,
-)
+from saddler_git.cli.options import json_option, run_option, with_budget, with_store
 from saddler_git.cli.render.candidate import print_measured
 from saddler_git.cli.render.output import EXIT_CODES
 from saddler_git.cli.render.progress import show_progress

@@ -18,7 +18,7 @@ from saddler_git.cli.render.progress import show_progress
 from saddler_git.cli.render.review import print_review
 from saddler_git.engine.store import RunStore
 from saddler_git.model.money import Budget
-from saddler_git.review.pr import PrOptions, Shipment, ship
+from saddler_git.review.pr import PrOptions, PrResult, create_pr
 from saddler_git.review.result import Review
 from saddler_git.stats.rules import Rule
 
@@ -51,39 +51,39 @@ def pr(
     It builds a branch with one commit for each patch, and runs the gates of `accept` on it. Unless
     they reject it, it is pushed and opened through `gh` or `glab`, or else printed.
     """
-    order = PrOptions(candidate, target, remote, not no_push, rule, budget, jobs)
+    options = PrOptions(candidate, target, remote, not no_push, rule, budget, jobs)
     with show_progress() as display:
-        shipment = ship(store, store.history(run), order, display)
+        result = create_pr(store, store.history(run), options, display)
     if as_json:
-        print_json(shipment)
-    elif shipment.review:
-        _print(store, shipment, shipment.review)
-    elif shipment.candidate:
-        say(f"Nothing to ship: {shipment.target} has all of candidate {shipment.candidate}.")
+        print_json(result)
+    elif result.review:
+        _print(store, result, result.review)
+    elif result.candidate:
+        say(f"Nothing to ship: {result.target} has all of candidate {result.candidate}.")
     else:
-        say(f"Nothing to ship: that is the seed of {shipment.run}.")
-    sys.exit(EXIT_CODES[shipment.review.verdict] if shipment.review else 0)
+        say(f"Nothing to ship: that is the seed of {result.run}.")
+    sys.exit(EXIT_CODES[result.review.verdict] if result.review else 0)
 
 
-def _print(store: RunStore, shipment: Shipment, review: Review) -> None:
-    if shipment.url:
+def _print(store: RunStore, result: PrResult, review: Review) -> None:
+    if result.url:
         print_review(store, review)
-        return say(f"\n{'Updated' if shipment.updated else 'Opened'} {shipment.url}")
+        return say(f"\n{'Updated' if result.updated else 'Opened'} {result.url}")
     is_rejected = review.verdict == "rejected"
     if is_rejected or console().is_terminal:
         print_review(store, review)
     else:
-        say(text(f"{shipment.title}\n\n{shipment.body.rstrip()}"))
+        say(text(f"{result.title}\n\n{result.body.rstrip()}"))
     if is_rejected:
-        _print_advice(f"{shipment.branch} was not sent.")
+        _print_advice(f"{result.branch} was not sent.")
     elif console().is_terminal:
         _print_advice("For the text of the request, repeat this with `> FILE`.")
     if _lacks_only_a_gain(review):
         _print_advice("For a change that need not gain, use `--rule no-regression`.")
-    merge = f"git switch {shlex.quote(shipment.target)} && git merge {shipment.branch}"
-    usual = "push the branch and open a request" if shipment.push_command else "merge it here"
+    merge = f"git switch {shlex.quote(result.target)} && git merge {result.branch}"
+    usual = "push the branch and open a request" if result.push_command else "merge it here"
     _print_advice(f"To {'overrule the gates' if is_rejected else 'ship it'}, {usual}:")
-    say(text(f"  {shipment.push_command or merge}"), stream="err")
+    say(text(f"  {result.push_command or merge}"), stream="err")
 
 
 def _lacks_only_a_gain(review: Review) -> bool:

@@ -7,7 +7,7 @@ import click
 from saddler_git.cli.options import json_option, run_option, with_store
 from saddler_git.cli.render.output import print_json
 from saddler_git.engine.store import RunStore
-from saddler_git.review.report.writing import write_report
+from saddler_git.review.report.write import write_report
 
 
 @click.command()

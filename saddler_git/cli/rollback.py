@@ -2,12 +2,7 @@
 
 import click
 
-from saddler_git.cli.options import (
-    json_option,
-    run_option,
-    suggested_command,
-    with_store,
-)
+from saddler_git.cli.options import json_option, run_option, suggested_command, with_store
 from saddler_git.cli.render.output import print_commands, print_json, say
 from saddler_git.commands.rollback import rollback
 from saddler_git.engine import views

@@ -91,11 +91,11 @@ def _print_result(result: SealedResult) -> None:
     say(f"  gain    {_points(after - before)} points")
     say(f"  95%     {_points(low)} to {_points(high)} points")
     say(f"  cases   {result.better:,} better, {result.worse:,} worse\n")
-    if result.improved:
+    if result.verdict == "improved":
         return say("Improved.", "bold green")
-    if result.inconclusive:
+    if result.verdict == "inconclusive":
         return say("Inconclusive. Repeat the command to retry the invalid rollouts.", "bold yellow")
-    if high < 0:
+    if result.verdict == "worse":
         return say("No improvement shown: the candidate is worse than the seed.", "bold red")
     say("No improvement shown.", "bold yellow")
     if result.detectable_gain is None:

@@ -18,17 +18,16 @@ class Edit:
     @classmethod
     def of(cls, change: FileChange, component: Component | None) -> "Edit":
         before, after = text_of(change.before), text_of(change.after)
-        return cls(
-            change.path, component, before, after, _beyond(after, before), _beyond(before, after)
-        )
+        added, removed = _extra_lines(after, before), _extra_lines(before, after)
+        return cls(change.path, component, before, after, added, removed)
 
 
 def text_of(content: bytes | None) -> str:
     return (content or b"").decode(errors="replace")
 
 
-def _beyond(text: str, other: str) -> tuple[str, ...]:
-    """The lines that `other` lacks, in order. Unlike a diff this is linear, and sees no moves."""
+def _extra_lines(text: str, other: str) -> tuple[str, ...]:
+    """The lines that `other` lacks. Unlike a diff, it takes linear time and ignores moves."""
     spare = Counter(line.strip() for line in other.splitlines())
     lines = []
     for line in map(str.strip, text.splitlines()):

@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 
 from saddler_git.config.gates import GateSettings
 from saddler_git.config.scope import Scope
+from saddler_git.limits.access import AccessCheck
 from saddler_git.limits.edits import Edit, text_of
-from saddler_git.limits.leaks import Leaks
-from saddler_git.limits.reach import Reach
+from saddler_git.limits.leaks import LeakCheck
 from saddler_git.limits.secrets import secrets_added
 from saddler_git.model.cases import Cases
 from saddler_git.model.patches import FileChange
@@ -17,10 +17,10 @@ PROMPT_GROWTH = 1.5
 
 
 class Limits:
-    """Its sentences may be shown to the optimizer: none holds a secret or names a held-out case.
+    """Checks a diff. The optimizer sees the messages, so none has a secret or a held-out case.
 
-    `harness` is the content of the harness files before any change. A host, a secret's name or a
-    label that they already hold is nothing new in another file.
+    `harness` is the content of the harness files before the change. A host, a secret's name or a
+    label that is already in one of them does not count as added.
     """
 
     def __init__(
@@ -28,7 +28,7 @@ class Limits:
     ) -> None:
         self._settings, self._scope = settings, scope
         self._harness = "\n".join(map(text_of, harness))
-        self._leaks = Leaks(cases, settings.allow_examples)
+        self._leaks = LeakCheck(cases, settings.allow_examples)
 
     def check(self, changes: Sequence[FileChange]) -> list[str]:
         """One sentence for each violation, which starts with the file's path."""
@@ -43,16 +43,16 @@ class Limits:
             elif not self._allows(change.path):
                 found.append(f"{change.path} is a link, whose target cannot be checked.")
         known = "\n".join([self._harness, *(edit.before for edit in edits)])
-        found += Reach(known, self._allows).added(edits)
+        found += AccessCheck(known, self._allows).added(edits)
         found += secrets_added(edits, known)
         found += self._leaks.added(edits, known)
-        found += self._overgrown(edits)
+        found += self._oversized_prompts(edits)
         return list(dict.fromkeys(found))
 
     def _allows(self, name: str) -> bool:
         return any(fnmatchcase(name.lower(), glob.lower()) for glob in self._settings.allow)
 
-    def _overgrown(self, edits: Sequence[Edit]) -> Iterator[str]:
+    def _oversized_prompts(self, edits: Sequence[Edit]) -> Iterator[str]:
         for edit in edits:
             was, size = len(edit.before), len(edit.after)
             cap = self._settings.max_prompt_chars or max(PROMPT_CHARS, int(was * PROMPT_GROWTH))

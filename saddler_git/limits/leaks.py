@@ -1,4 +1,4 @@
-"""Cases copied into the harness, which raise a score and help no other case."""
+"""Finds cases copied into the harness, which would raise their scores and help no other case."""
 
 import re
 from bisect import bisect_right
@@ -9,16 +9,16 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from saddler_git.limits.edits import Edit
-from saddler_git.limits.phrases import RUN, Text, Words, leaves, runs, words_of
+from saddler_git.limits.phrases import NGRAM, PhraseIndex, Words, leaves, ngrams, words_of
 from saddler_git.model.cases import SPLITS, Cases
 
-SHARED = 3
-"""What so many cases have in common is a label or a template, and belongs to none of them."""
-TABLE = 8
-"""So many plain answers, if they are a quarter of all in a split, are a table."""
+MIN_SHARED = 3
+"""Text that this many cases share is a label or a template, so copying it is no leak."""
+MIN_TABLE = 8
+"""This many ordinary answers count as a lookup table, if they are also a quarter of a split."""
 
 
-class Entry(NamedTuple):
+class CaseWords(NamedTuple):
     id: str
     split: str
     name: Words
@@ -29,10 +29,10 @@ class Entry(NamedTuple):
 class Leak(NamedTuple):
     at: int
     what: str
-    case: Entry | None = None
+    case: CaseWords | None = None
 
 
-class Leaks:
+class LeakCheck:
     def __init__(self, cases: Cases, allow_examples: bool) -> None:
         self._cases, self._allow_examples = cases, allow_examples
 
@@ -42,9 +42,9 @@ class Leaks:
         if not any(texts):
             return
         verbatim = "\n".join(texts)
-        new, old = Text(verbatim), Text(known)
+        new, old = PhraseIndex(verbatim), PhraseIndex(known)
         ends = list(accumulate(len(words_of(text)) for text in texts))
-        found: dict[tuple[str, str], Entry | None] = {}
+        found: dict[tuple[str, str], CaseWords | None] = {}
         leaks = (*self._ids(new, old, verbatim), *self._answers(new, old), *self._pairs(new, old))
         for leak in leaks:
             found.setdefault((edits[bisect_right(ends, leak.at)].path, leak.what), leak.case)
@@ -53,53 +53,53 @@ class Leaks:
             yield f"{path} copies {what}{named}."
 
     @cached_property
-    def _entries(self) -> list[Entry]:
+    def _all(self) -> list[CaseWords]:
         return [
-            Entry(case.id, split, words_of(case.id), _words(case.input), _words(case.expected))
+            CaseWords(case.id, split, words_of(case.id), _words(case.input), _words(case.expected))
             for split in SPLITS
             for case in self._cases.of(split)
         ]
 
     @cached_property
-    def _private(self) -> list[Entry]:
-        """The cases whose answer is their own, and not a permitted example's."""
-        count = Counter(entry.answer for entry in self._entries)
-        shown = {entry.answer for entry in self._entries if self._is_example(entry)}
-        return [e for e in self._entries if count[e.answer] < SHARED and e.answer not in shown]
+    def _with_own_answer(self) -> list[CaseWords]:
+        """The cases whose answer is neither a common label nor that of an allowed example."""
+        count = Counter(case.answer for case in self._all)
+        shown = {case.answer for case in self._all if self._is_example(case)}
+        return [c for c in self._all if count[c.answer] < MIN_SHARED and c.answer not in shown]
 
-    def _is_example(self, entry: Entry) -> bool:
-        return self._allow_examples and entry.split == "train"
+    def _is_example(self, case: CaseWords) -> bool:
+        return self._allow_examples and case.split == "train"
 
-    def _ids(self, new: Text, old: Text, verbatim: str) -> Iterator[Leak]:
-        for entry in self._entries:
-            copied = entry.name in new and entry.name not in old
+    def _ids(self, new: PhraseIndex, old: PhraseIndex, verbatim: str) -> Iterator[Leak]:
+        for case in self._all:
+            copied = case.name in new and case.name not in old
             # Without its punctuation, `fix-git-merge` is ordinary prose.
-            if copied and _is_distinctive_id(entry.id) and entry.id in verbatim:
-                yield Leak(next(new.find(entry.name)), "the id of a case", entry)
+            if copied and _is_distinctive_id(case.id) and case.id in verbatim:
+                yield Leak(next(new.find(case.name)), "the id of a case", case)
 
-    def _answers(self, new: Text, old: Text) -> Iterator[Leak]:
+    def _answers(self, new: PhraseIndex, old: PhraseIndex) -> Iterator[Leak]:
         # Among 100,000 numeric answers, any constant of five digits is one of them.
-        digits = max(5, len(str(len(self._private))) + 2)
-        plain = [entry for entry in self._private if len("".join(entry.answer)) >= 3]
-        copied = [entry for entry in plain if entry.answer in new and entry.answer not in old]
-        for entry in copied:
-            if _is_distinctive_answer(entry.answer, digits):
-                yield Leak(next(new.find(entry.answer)), "the answer of a case", entry)
-        sizes = Counter(entry.split for entry in plain)
-        for split, count in Counter(entry.split for entry in copied).items():
-            if count >= max(TABLE, sizes[split] / 4):
-                first = next(entry for entry in copied if entry.split == split)
+        digits = max(5, len(str(len(self._with_own_answer))) + 2)
+        plain = [case for case in self._with_own_answer if len("".join(case.answer)) >= 3]
+        copied = [case for case in plain if case.answer in new and case.answer not in old]
+        for case in copied:
+            if _is_distinctive_answer(case.answer, digits):
+                yield Leak(next(new.find(case.answer)), "the answer of a case", case)
+        sizes = Counter(case.split for case in plain)
+        for split, count in Counter(case.split for case in copied).items():
+            if count >= max(MIN_TABLE, sizes[split] / 4):
+                first = next(case for case in copied if case.split == split)
                 yield Leak(next(new.find(first.answer)), "the answers of many cases")
 
-    def _pairs(self, new: Text, old: Text) -> Iterator[Leak]:
-        quotes = [(entry, quoted) for entry in self._entries if (quoted := _quoted(entry, new))]
-        count = Counter(run for _, quoted in quotes for run in quoted)
-        examples = {run for entry, quoted in quotes if self._is_example(entry) for run in quoted}
-        for entry, quoted in quotes:
-            own = [run for run in quoted if count[run] < SHARED and run not in examples]
-            starts = [next(new.find(run)) for run in own if run not in old]
-            if starts and _is_answered(entry, new, min(starts)):
-                yield Leak(min(starts), "a case's input with its answer", entry)
+    def _pairs(self, new: PhraseIndex, old: PhraseIndex) -> Iterator[Leak]:
+        quotes = [(case, quoted) for case in self._all if (quoted := _quoted(case, new))]
+        count = Counter(ngram for _, quoted in quotes for ngram in quoted)
+        examples = {ngram for case, quoted in quotes if self._is_example(case) for ngram in quoted}
+        for case, quoted in quotes:
+            own = [ngram for ngram in quoted if count[ngram] < MIN_SHARED and ngram not in examples]
+            starts = [next(new.find(ngram)) for ngram in own if ngram not in old]
+            if starts and _is_answered(case, new, min(starts)):
+                yield Leak(min(starts), "a case's input with its answer", case)
 
 
 def _words(field: object) -> Words:
@@ -119,22 +119,22 @@ def _is_distinctive_answer(answer: Words, digits: int) -> bool:
     return figures >= digits or (len(answer) >= 5 and len("".join(answer)) >= 20)
 
 
-def _quoted(entry: Entry, text: Text) -> set[Words]:
-    """The runs of a long input that the text holds, or the whole of a short one."""
-    if len(entry.input) >= RUN:
-        return text.places(RUN).keys() & runs(entry.input, RUN)
-    telling = len(entry.input) >= 3 or len("".join(entry.input)) >= 8
-    return {entry.input} if telling and entry.input in text else set()
+def _quoted(case: CaseWords, text: PhraseIndex) -> set[Words]:
+    """The n-grams of a long input that the text contains, or the whole of a short input."""
+    if len(case.input) >= NGRAM:
+        return text.positions(NGRAM).keys() & ngrams(case.input, NGRAM)
+    is_distinctive = len(case.input) >= 3 or len("".join(case.input)) >= 8
+    return {case.input} if is_distinctive and case.input in text else set()
 
 
-def _is_answered(entry: Entry, text: Text, start: int) -> bool:
-    """Whether the answer stands near the quote. The longer that is, the less can be chance."""
-    size = len(entry.input)
-    reach = min(4 * size, size + 200) + len(entry.answer)
-    around = text.words[max(0, start - reach) : start + size + reach]
-    head = entry.answer[:RUN]
+def _is_answered(case: CaseWords, text: PhraseIndex, start: int) -> bool:
+    """Whether the answer stands near the quoted input. A longer input gets a wider window."""
+    size = len(case.input)
+    window = min(4 * size, size + 200) + len(case.answer)
+    around = text.words[max(0, start - window) : start + size + window]
+    head = case.answer[:NGRAM]
     if not head:
         return False
     # An input that offers its answer among choices does not give it away.
-    offered = sum(run == head for run in runs(entry.input, len(head)))
-    return sum(run == head for run in runs(around, len(head))) > offered
+    offered = sum(ngram == head for ngram in ngrams(case.input, len(head)))
+    return sum(ngram == head for ngram in ngrams(around, len(head))) > offered

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 Words = tuple[str, ...]
 
-RUN = 8
-"""So many words in a row are a copy, not a coincidence."""
+NGRAM = 8
+"""This many equal words in a row count as a copy."""
 
 
 def words_of(text: str) -> Words:
@@ -26,29 +26,29 @@ def leaves(value: object) -> Iterator[str]:
         yield str(value)
 
 
-def runs(words: Words, length: int) -> Iterator[Words]:
+def ngrams(words: Words, length: int) -> Iterator[Words]:
     return zip(*(words[start:] for start in range(length)), strict=False)
 
 
-class Text:
-    """Answers each search in time that depends on the phrase, not on the text."""
+class PhraseIndex:
+    """A text indexed by n-grams, so that the time of a search does not grow with its length."""
 
     def __init__(self, text: str) -> None:
         self.words = words_of(text)
         self._vocabulary = set(self.words)
-        self._places: dict[int, dict[Words, list[int]]] = {}
+        self._positions: dict[int, dict[Words, list[int]]] = {}
 
-    def places(self, length: int) -> dict[Words, list[int]]:
-        """Where each run of so many words starts."""
-        if length not in self._places:
-            places = self._places[length] = {}
-            for start, run in enumerate(runs(self.words, length)):
-                places.setdefault(run, []).append(start)
-        return self._places[length]
+    def positions(self, length: int) -> dict[Words, list[int]]:
+        """The positions at which each n-gram of this length starts."""
+        if length not in self._positions:
+            positions = self._positions[length] = {}
+            for start, ngram in enumerate(ngrams(self.words, length)):
+                positions.setdefault(ngram, []).append(start)
+        return self._positions[length]
 
     def find(self, phrase: Words) -> Iterator[int]:
         if phrase and self._vocabulary.issuperset(phrase):
-            for start in self.places(min(len(phrase), RUN)).get(phrase[:RUN], ()):
+            for start in self.positions(min(len(phrase), NGRAM)).get(phrase[:NGRAM], ()):
                 if self.words[start : start + len(phrase)] == phrase:
                     yield start
 

@@ -62,7 +62,7 @@ def secrets_in(line: str) -> Iterator[str]:
 
 
 def _unless_placeholders(span: str) -> Iterator[str]:
-    """These places hold an example as often as a credential."""
+    """Credentials in forms that are often placeholders. Only random-looking values count."""
     if any(map(_looks_random, re.findall(_PROVIDER_KEY, span))):
         yield "API key"
     url = _plugin("basic_auth", "BasicAuthDetector")
@@ -83,7 +83,7 @@ def _plugin(module: str, name: str) -> _Plugin:
 
 
 def _looks_random(value: str) -> bool:
-    """Unlike `your-key-here`, `OPENAI_API_KEY` or `${TOKEN}`, it keeps changing its alphabet."""
+    """Whether it often switches between letters and digits or cases, unlike `your-key-here`."""
     value = value.removeprefix("Bearer ")
-    turns = re.findall(r"(?=[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z]{2})", value)
-    return len(value) >= 8 and len(turns) >= 3 and not re.search(r"[\s{<]|(.)\1{5}", value)
+    switches = re.findall(r"(?=[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z]{2})", value)
+    return len(value) >= 8 and len(switches) >= 3 and not re.search(r"[\s{<]|(.)\1{5}", value)

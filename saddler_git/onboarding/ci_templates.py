@@ -1,4 +1,4 @@
-"""The CI templates, fitted to a settings file."""
+"""Writes the CI templates, with the paths of the user's settings filled in."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from saddler_git.model.errors import UsageError
 from saddler_git.onboarding.templates import FOLDER
 
 PIPELINES = {"github": ".github/workflows", "gitlab": ".gitlab"}
-"""Where in a repository each belongs."""
+"""The folder of the repository that each forge's files go in."""
 
 _EXAMPLE_PATHS = re.compile(r"^( +)- saddler\.yaml\n(?:\1- .*\n)*", re.MULTILINE)
 _COMMAND = re.compile(r"git saddler(?= (?:accept|fetch|iterate|push|pr)\b)")
@@ -38,11 +38,11 @@ def write_pipeline(store: RunStore, name: str) -> list[Path]:
         raise UsageError(f"{into} has {', '.join(taken)} already.", "Remove that to start again.")
     into.mkdir(parents=True, exist_ok=True)
     for file, source in files.items():
-        file.write_text(_fitted(source.read_text(encoding="utf-8"), project), encoding="utf-8")
+        file.write_text(_fill_in(source.read_text(encoding="utf-8"), project), encoding="utf-8")
     return list(files)
 
 
-def _fitted(template: str, project: Project) -> str:
+def _fill_in(template: str, project: Project) -> str:
     paths = yaml.safe_dump(_watched(project)).splitlines(keepends=True)
     flag = "" if project.config == CONFIG_NAME else f" --config {shlex.quote(project.config)}"
     template = _COMMAND.sub(lambda command: command[0] + flag, template)
@@ -54,11 +54,11 @@ def _watched(project: Project) -> list[str]:
     cases = (source for source in settings.cases.sources.values() if isinstance(source, str))
     named = (*cases, *harness.prompt, *harness.tool, *harness.middleware, *settings.protected)
     paths = [project.config, *(from_root(project.prefix, path) for path in named)]
-    return list(dict.fromkeys(_filter(project.root, p) for p in paths if not is_outside(p)))
+    return list(dict.fromkeys(_path_filter(project.root, p) for p in paths if not is_outside(p)))
 
 
-def _filter(root: Path, glob: str) -> str:
-    """It may match too much, but never too little: a change that it missed would go unjudged."""
+def _path_filter(root: Path, glob: str) -> str:
+    """A glob as a CI path filter. It may match more but never less, or a change goes unjudged."""
     parts = glob.split("/")
     kept = list(takewhile(_PORTABLE.fullmatch, parts))
     if kept == parts and parts[-1] != "**" and not (root / glob).is_dir():

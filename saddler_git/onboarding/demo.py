@@ -23,7 +23,7 @@ CLAUDE_USD = 3.0
 
 
 def create_demo(folder: Path | None, provider: DemoProvider) -> RunStore:
-    """In `folder`, else in a new temporary one. If it could not run, nothing is left behind."""
+    """Create it in `folder` or a temporary one. If the demo cannot run, nothing is left behind."""
     _prepare_environment()
     with ExitStack() as undo:
         root = _empty_folder(folder, undo)
@@ -84,7 +84,7 @@ def _use_claude(config: Path) -> None:
 
 
 def _commit(root: Path) -> Repository:
-    """By plumbing, which no hook, signing rule or missing identity of the user's can stop."""
+    """Uses git's plumbing, so the user's hooks, signing or missing identity cannot stop it."""
     Git(root)("init", "--initial-branch=main", "--object-format=sha1")
     repository = Repository.open(root)
     repository.git("add", "--all", "--force")

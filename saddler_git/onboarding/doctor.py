@@ -19,7 +19,7 @@ from saddler_git.model.money import Budget, Spend
 from saddler_git.model.text import counted
 from saddler_git.model.value import Report
 from saddler_git.onboarding.forecast import Price, Reach, price_of, reach_of, units_for
-from saddler_git.onboarding.sample_rollouts import Remark, Status, Tryout
+from saddler_git.onboarding.sample_rollouts import CheckResult, SampleRollouts, Status
 from saddler_git.process.scratch import Scratch
 from saddler_git.search.presets import search_for
 
@@ -39,7 +39,7 @@ class Check(Report, frozen=True):
     reason: str
 
 
-class Checkup(Report, frozen=True):
+class DoctorReport(Report, frozen=True):
     passed: bool
     commit: str
     checks: tuple[Check, ...]
@@ -50,8 +50,8 @@ class Checkup(Report, frozen=True):
     spend: Spend
 
 
-def examine(store: RunStore, progress: Progress) -> Checkup:
-    """Wrong settings and case files raise. Whatever else is wrong is a failed check."""
+def examine(store: RunStore, progress: Progress) -> DoctorReport:
+    """Invalid settings or case files raise an error. Any other problem is a failed check."""
     repository = store.repository
     project = load_project(repository.root, store.config)
     settings = project.settings
@@ -62,20 +62,21 @@ def examine(store: RunStore, progress: Progress) -> Checkup:
         Components(repository, project, repository.tree_of(commit)) as components,
         closing(Scratch()) as scratch,
     ):
-        return _Doctor(project, components, Tryout(components, scratch), progress).examine(commit)
+        samples = SampleRollouts(components, scratch)
+        return _Doctor(project, components, samples, progress).examine(commit)
 
 
 class _Doctor:
     def __init__(
-        self, project: Project, components: Components, tryout: Tryout, progress: Progress
+        self, project: Project, components: Components, samples: SampleRollouts, progress: Progress
     ) -> None:
         self._settings, self._components = project.settings, components
-        self._tryout, self._progress = tryout, progress
+        self._samples, self._progress = samples, progress
         self._budget = starting.configuration(project, {}).budget
         self._checks: list[Check] = []
 
-    def examine(self, commit: str) -> Checkup:
-        components, settings, tryout = self._components, self._settings, self._tryout
+    def examine(self, commit: str) -> DoctorReport:
+        components, settings, samples = self._components, self._settings, self._samples
         runnable = self._check("cases", self._cases) & self._check("harness", self._harness)
         self._check("judge", self._judge)
         self._check("optimizer", self._optimizer)
@@ -83,39 +84,39 @@ class _Doctor:
             if settings.verify:
                 self._check("verify", self._verify)
             self._progress.say("Running one train case twice.")
-            if self._check("agent", tryout.agent):
-                self._check("repeats", tryout.repeats)
-                self._check("candidate", tryout.candidate)
-                self._check("cost", partial(tryout.cost, self._budget))
+            if self._check("agent", samples.agent):
+                self._check("repeats", samples.repeats)
+                self._check("candidate", samples.candidate)
+                self._check("cost", partial(samples.cost, self._budget))
         reach = reach_of(components.cases, settings.run.repetitions)
-        self._check("test", partial(self._reach, reach))
-        scored = tryout.scored()
-        return Checkup(
+        self._check("test", partial(self._test_split, reach))
+        scored = samples.scored()
+        return DoctorReport(
             passed=all(check.status != "failed" for check in self._checks),
             commit=commit,
             checks=tuple(self._checks),
             budget=self._budget,
             price=price_of(settings, self._budget, components.cases, scored) if scored else None,
             reach=reach,
-            spend=tryout.spend,
+            spend=samples.spend,
         )
 
-    def _check(self, name: str, look: Callable[[], Remark]) -> bool:
+    def _check(self, name: str, check: Callable[[], CheckResult]) -> bool:
         self._progress.begin(name, 1)
         try:
-            status, reason = look()
+            status, reason = check()
         except SaddlerError as error:
             status, reason = "failed", str(error)
         self._checks.append(Check(name, status, reason))
         return status != "failed"
 
-    def _cases(self) -> Remark:
+    def _cases(self) -> CheckResult:
         readiness.check_cases(self._components)
         cases = self._components.cases
         sizes = ", ".join(f"{len(cases.ids[split]):,} {split}" for split in SPLITS)
         return "warning" if cases.notes else "passed", "\n".join([f"{sizes}.", *cases.notes])
 
-    def _harness(self) -> Remark:
+    def _harness(self) -> CheckResult:
         components = self._components
         readiness.check_harness(components)
         starting.refuse_dirty(components)
@@ -131,7 +132,7 @@ class _Doctor:
             return "warning", f"{found}. No committed file matches {' or '.join(empty)}."
         return "passed", f"{found}."
 
-    def _judge(self) -> Remark:
+    def _judge(self) -> CheckResult:
         run = self._settings.run
         if run.adapter:
             return "passed", f"The {run.adapter} adapter scores."
@@ -144,20 +145,20 @@ class _Doctor:
         kind = judge if isinstance(judge, str) else "rubric" if judge.rubric else "command"
         return "passed", f"`{kind}` scores, out of a patch's reach."
 
-    def _optimizer(self) -> Remark:
+    def _optimizer(self) -> CheckResult:
         readiness.check_optimizer(self._components, self._budget)
         return "passed", f"`{self._settings.optimizer.provider}` is set up. No session was tried."
 
-    def _checkout(self) -> Remark:
-        if self._tryout.runner.sandboxed:
+    def _checkout(self) -> CheckResult:
+        if self._samples.runner.sandboxed:
             return "passed", "A sandbox hides your repository and the answers."
         return "warning", _NO_SANDBOX
 
-    def _verify(self) -> Remark:
+    def _verify(self) -> CheckResult:
         readiness.check_verify(self._components)
         return "passed", "HEAD passes."
 
-    def _reach(self, reach: Reach) -> Remark:
+    def _test_split(self, reach: Reach) -> CheckResult:
         grouped = reach.units < len(self._components.cases.ids["test"])
         units = counted(reach.units, "test group" if grouped else "test case")
         enough = units_for(USUAL_GAIN, self._settings.run.repetitions)

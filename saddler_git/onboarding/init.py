@@ -6,10 +6,10 @@ from pathlib import Path
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.errors import UsageError
 from saddler_git.onboarding.detect.folder import Folder
-from saddler_git.onboarding.detect.proposal import Ask, Proposal, as_yaml, propose
+from saddler_git.onboarding.detect.proposal import AskUser, Proposal, as_yaml, propose
 
 
-def write_settings(repository: Repository, config: Path, ask: Ask) -> Proposal:
+def write_settings(repository: Repository, config: Path, ask: AskUser) -> Proposal:
     if os.path.lexists(config):
         raise UsageError(
             f"There is a {config.name} here already, and it was kept.",

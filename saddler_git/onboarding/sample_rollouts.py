@@ -1,6 +1,6 @@
-"""What a few rollouts of one case show about a set-up.
+"""The checks of `doctor` that run the agent, on one train case.
 
-None is stored or reused, since the question is whether the agent runs now.
+These rollouts are neither stored nor reused, since the question is whether the agent runs now.
 """
 
 from typing import Literal, NamedTuple
@@ -17,29 +17,26 @@ from saddler_git.rollouts.local import LocalRunner
 from saddler_git.rollouts.ray.runner import RayRunner
 
 Status = Literal["passed", "warning", "failed"]
-Remark = tuple[Status, str]
+CheckResult = tuple[Status, str]
 
 CASES_TRIED = 3
-"""A harness with a real bug may crash on some cases, so one crash condemns nothing."""
+"""A harness with a real bug may crash on some cases, so one crash does not fail the check."""
 
 
-class _Run(NamedTuple):
+class _Sample(NamedTuple):
     case: Case
     outcome: Outcome
     answer: str | None
     """A digest of its output, if it was scored."""
 
 
-class Tryout:
-    """`repeats`, `candidate` and `cost` build on an `agent` that did not fail."""
+class SampleRollouts:
+    """Call `agent` first. `repeats`, `candidate` and `cost` need it to have scored a case."""
 
     def __init__(self, components: Components, scratch: Scratch) -> None:
-        self._components, self._settings, self._scratch = (
-            components,
-            components.project.settings,
-            scratch,
-        )
-        self._runs: list[_Run] = []
+        self._components, self._settings = components, components.project.settings
+        self._scratch = scratch
+        self._runs: list[_Sample] = []
 
     @property
     def runner(self) -> LocalRunner | RayRunner:
@@ -57,7 +54,7 @@ class Tryout:
             unpriced=sum(o.usage.usd is None and o.status != "outage" for o in paid),
         )
 
-    def agent(self) -> Remark:
+    def agent(self) -> CheckResult:
         for case in self._components.cases.of("train")[:CASES_TRIED]:
             outcome = self._run(case)
             if outcome.status == "scored" or outcome.seconds >= self._settings.run.timeout:
@@ -71,16 +68,16 @@ class Tryout:
             result = f"{result} {one_line(outcome.feedback, 300)}".strip()
         return ("passed", result) if first.case is case else ("warning", f"{result}\n{failure}")
 
-    def repeats(self) -> Remark:
+    def repeats(self) -> CheckResult:
         first = self._runs[-1]
         again = self._run(first.case)
         if again.status != "scored":
             return "warning", f"The second run ended like this:\n{_tail(again.feedback)}"
         is_same = self._runs[-1].answer == first.answer
         remedy = "switch it off, or put $SADDLER_REPEAT in its key."
-        if saved := saving(first.outcome, again, is_same=is_same):
+        if symptom := cache_symptom(first.outcome, again, is_same=is_same):
             return "warning", (
-                f"The second run {saved}. That looks like a cache, "
+                f"The second run {symptom}. That looks like a cache, "
                 f"which makes luck look like a gain: {remedy}"
             )
         if not is_same:
@@ -90,11 +87,11 @@ class Tryout:
             f"answers are short. If it has a cache, {remedy}"
         )
 
-    def candidate(self) -> Remark:
+    def candidate(self) -> CheckResult:
         case = self._runs[-1].case
         canary = self.runner.canary(case, self._repeat())
         if canary.paid:
-            self._runs.append(_Run(case, canary.paid, None))
+            self._runs.append(_Sample(case, canary.paid, None))
         if not canary.noticed:
             canary.enforce()
         read = f"The agent reads the candidate's files: {', '.join(canary.noticed)}."
@@ -106,7 +103,7 @@ class Tryout:
             "it runs another copy, patches to them change nothing."
         ).strip()
 
-    def cost(self, budget: Budget) -> Remark:
+    def cost(self, budget: Budget) -> CheckResult:
         usages = [outcome.usage for outcome in self.scored()]
         if budget.tokens is not None and all(usage.tokens is None for usage in usages):
             return "failed", (
@@ -124,7 +121,7 @@ class Tryout:
         with self._scratch.folder() as trace:
             outcome = self.runner.run(self._components.seed, case, self._repeat(), trace)
             answer = fingerprint(trace) if outcome.status == "scored" else None
-        self._runs.append(_Run(case, outcome, answer))
+        self._runs.append(_Sample(case, outcome, answer))
         return outcome
 
     def _repeat(self) -> int:
@@ -134,8 +131,8 @@ class Tryout:
         return [run.outcome for run in self._runs if run.outcome.status == "scored"]
 
 
-def saving(first: Outcome, second: Outcome, *, is_same: bool) -> str | None:
-    """What the second run saved, if that is as much as a cache would."""
+def cache_symptom(first: Outcome, second: Outcome, *, is_same: bool) -> str | None:
+    """How the second rollout looks cached, as the end of a sentence. None if it does not."""
     if _is_free(second.usage) and not _is_free(first.usage):
         return "reported no cost"
     # An interpreter's first start is slower too, but seldom by seconds.

@@ -15,7 +15,7 @@ def template_names() -> list[str]:
 
 
 def introduction(name: str) -> tuple[str, str]:
-    """What its README opens with: what the template is, and the commands to run next."""
+    """The template's description and the commands to run next, from the start of its README."""
     readme = (FOLDER / name / "README.md").read_text(encoding="utf-8")
     words, _, rest = readme.partition("\n\n")[2].partition("```sh\n")
     return " ".join(words.split()), rest.partition("```")[0]
@@ -44,6 +44,6 @@ def copy_template(name: str, into: Path) -> list[Path]:
 
 
 def _in_the_way(file: Path, into: Path) -> list[Path]:
-    """The file's own place, and whatever is no folder where it needs one."""
+    """What blocks writing `file`: anything at its path, or a file where it needs a folder."""
     places = [file, *(folder for folder in file.parents if not (into / folder).is_dir())]
     return [place for place in places if os.path.lexists(into / place)]

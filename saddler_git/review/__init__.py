@@ -1,1 +1,1 @@
-"""Gates, the bundle, forges and the report."""
+"""The gates of `accept`, the pull request of `pr`, and the HTML page of `report`."""

@@ -1,7 +1,7 @@
-"""Which steps of a line a tree holds already, judged by its files alone.
+"""Which of a series of diffs a tree already contains, judged by file contents alone.
 
-History cannot tell: a squash merge leaves no trace in it, and a revert leaves a false one. Nor
-can a trial merge, which conflicts as soon as anyone has written beside a patch.
+Git history cannot tell, because a squash merge drops the commits and a revert keeps them. Nor can a
+trial merge, which conflicts as soon as anyone has edited the lines next to a patch.
 """
 
 from collections import Counter
@@ -16,7 +16,7 @@ from saddler_git.model.candidates import Candidate
 Lines = Counter[bytes]
 
 
-class Step(NamedTuple):
+class TreeDiff(NamedTuple):
     """The change between two trees, in some of its files, and the candidate that it is from."""
 
     candidate: Candidate
@@ -25,30 +25,32 @@ class Step(NamedTuple):
     files: tuple[str, ...]
 
     @classmethod
-    def between(cls, repository: Repository, candidate: Candidate, old: str, new: str) -> "Step":
+    def between(
+        cls, repository: Repository, candidate: Candidate, old: str, new: str
+    ) -> "TreeDiff":
         return cls(candidate, old, new, tuple(repository.changed(old, new)))
 
 
-def unshipped(repository: Repository, line: Sequence[Step], tree: str) -> list[Step]:
-    """Each step with only the files in which `tree` lacks it."""
+def unshipped(repository: Repository, series: Sequence[TreeDiff], tree: str) -> list[TreeDiff]:
+    """The diffs that `tree` lacks, each narrowed to the files in which it is missing."""
     versions: dict[str, list[bytes | None]] = {}
-    places: dict[str, list[int]] = {}
-    for place, step in enumerate(line):
-        for change in repository.changes(step.before, step.after):
+    indexes: dict[str, list[int]] = {}
+    for index, diff in enumerate(series):
+        for change in repository.changes(diff.before, diff.after):
             versions.setdefault(change.path, [change.before]).append(change.after)
-            places.setdefault(change.path, []).append(place)
-    now = _contents(repository, line[-1].after, tree, versions) if line else {}
+            indexes.setdefault(change.path, []).append(index)
+    now = _contents(repository, series[-1].after, tree, versions) if series else {}
     lacking: dict[int, list[str]] = {}
     for path, states in versions.items():
         for edit in missing_edits(states, now[path]):
-            lacking.setdefault(places[path][edit], []).append(path)
-    return [line[place]._replace(files=tuple(lacking[place])) for place in sorted(lacking)]
+            lacking.setdefault(indexes[path][edit], []).append(path)
+    return [series[index]._replace(files=tuple(lacking[index])) for index in sorted(lacking)]
 
 
 def _contents(
     repository: Repository, end: str, tree: str, versions: dict[str, list[bytes | None]]
 ) -> dict[str, bytes | None]:
-    """What `tree` has of each file, under the name that it has there."""
+    """The content of each file in `tree`, following renames."""
     rows = fields(
         repository.git.raw(
             "diff-tree", "-r", "-M", "-z", "--name-status", "--diff-filter=R", end, tree
@@ -66,48 +68,52 @@ def _contents(
 
 
 def missing_edits(versions: Sequence[bytes | None], now: bytes | None) -> list[int]:
-    """Of the edits from each version of a file to the next, those that `now` lacks.
+    """The edits that `now` lacks, where edit i leads from `versions[i]` to the next version.
 
-    It has the edits up to the version that it is most like, and no later one, unless its lines say
-    otherwise. An edit of the mode alone always counts as missing: to repeat it does no harm.
+    `now` is assumed to have the edits up to the version that it is most like, unless an edit's own
+    lines show otherwise. A change of mode alone always counts as missing, as it is safe to repeat.
     """
-    states, held, order = [_lines(version) for version in versions], _lines(now), _order(now)
+    states, current, order = ([_lines(version) for version in versions], _lines(now), _bigrams(now))
 
-    def distance(place: int) -> tuple[int, int, int]:
-        return _apart(states[place], held), _apart(_order(versions[place]), order), -place
+    def distance(index: int) -> tuple[int, int, int]:
+        return (
+            _distance(states[index], current),
+            _distance(_bigrams(versions[index]), order),
+            -index,
+        )
 
     nearest = min(range(len(versions)), key=distance)
     missing = []
     for edit in reversed(range(len(versions) - 1)):
         before, after, is_later = states[edit], states[edit + 1], edit >= nearest
-        # Only a line that no edit in between has changed can tell of this one.
-        facing = before if is_later else after
-        telling = [x for x in _changed(before, after) if facing[x] == states[nearest][x]]
-        is_there = _shows(held, before, after, telling) if telling else not is_later
+        # Use only the lines that no edit between this one and the nearest version changed.
+        nearer_side = before if is_later else after
+        decisive = [x for x in _changed(before, after) if nearer_side[x] == states[nearest][x]]
+        is_there = _has_edit(current, before, after, decisive) if decisive else not is_later
         is_undeleted = now is not None and set(versions[edit + 1 :]) == {None}
         if not is_there or is_undeleted or versions[edit] == versions[edit + 1]:
             missing.append(edit)
-        elif is_later:  # undone, as it may have rewritten one before it
-            held.update(before)
-            held.subtract(after)
+        elif is_later:  # undo it, since it may have rewritten an earlier edit
+            current.update(before)
+            current.subtract(after)
     return missing[::-1]
 
 
-def _shows(held: Lines, before: Lines, after: Lines, telling: list[bytes]) -> bool:
-    """Most lines are enough, since a reviewer may have changed some.
+def _has_edit(current: Lines, before: Lines, after: Lines, decisive: list[bytes]) -> bool:
+    """Whether most decisive lines match the edit. Not all need to, as a reviewer may change some.
 
-    The added ones count on their own too: any rewrite makes the removed ones go.
+    Most of the added lines must match too, because any rewrite makes the removed ones disappear.
     """
 
     def mostly(lines: list[bytes]) -> bool:
-        found = sum(abs(held[x] - after[x]) < abs(held[x] - before[x]) for x in lines)
+        found = sum(abs(current[x] - after[x]) < abs(current[x] - before[x]) for x in lines)
         return 2 * found > len(lines)
 
-    return mostly(telling) and mostly([x for x in telling if after[x] > before[x]] or telling)
+    return mostly(decisive) and mostly([x for x in decisive if after[x] > before[x]] or decisive)
 
 
 def _changed(before: Lines, after: Lines) -> list[bytes]:
-    """By preference the lines that come or go altogether, unlike one more `}`."""
+    """The lines whose count changed, preferring new or vanished lines to, say, one more `}`."""
     changed = [line for line in before | after if before[line] != after[line]]
     return [line for line in changed if not (before[line] and after[line])] or changed
 
@@ -116,11 +122,11 @@ def _lines(content: bytes | None) -> Lines:
     return Counter(line.rstrip() for line in (content or b"").splitlines() if line.strip())
 
 
-def _order(content: bytes | None) -> Lines:
+def _bigrams(content: bytes | None) -> Lines:
     """Each line with the next, which tells apart files that have the same lines."""
     lines = [] if content is None else [b"", *content.splitlines(keepends=True), b""]
     return Counter(map(b"".join, pairwise(lines)))
 
 
-def _apart(one: Lines, other: Lines) -> int:
+def _distance(one: Lines, other: Lines) -> int:
     return (one - other).total() + (other - one).total()

@@ -1,4 +1,4 @@
-"""The settings, cases and judge that a change is held to: the base's, so it cannot grade itself."""
+"""Loads the settings, cases and judge from the base, so that a change cannot grade itself."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -17,7 +17,9 @@ from saddler_git.review.change import Change
 
 
 @dataclass(frozen=True)
-class Terms:
+class ReviewSetup:
+    """The base's components, the two trees to compare, and notes for the reviewer."""
+
     components: Components
     before: str
     after: str
@@ -25,9 +27,9 @@ class Terms:
 
 
 @contextmanager
-def terms_for(
+def base_setup(
     store: RunStore, change: Change, jobs: int | None, allow_cases: bool
-) -> Iterator[Terms]:
+) -> Iterator[ReviewSetup]:
     repository, before, notes = store.repository, change.before, []
     with ExitStack() as stack:
         if store.config in repository.entries(before):
@@ -46,8 +48,8 @@ def terms_for(
         notes += components.cases.notes
         if dirty := components.uncommitted(change.head):
             notes.append(f"Uncommitted changes are not judged: {listed(dirty, 5)}.")
-        terms = Terms(components, before, change.after, tuple(notes))
-        yield _without_case_changes(store, terms) if allow_cases else terms
+        setup = ReviewSetup(components, before, change.after, tuple(notes))
+        yield _without_case_changes(store, setup) if allow_cases else setup
 
 
 @contextmanager
@@ -64,27 +66,28 @@ def _untracked_sources(project: Project) -> list[str]:
 
 
 def _with_added_answers(store: RunStore, scope: Scope, change: Change) -> str:
-    """The change that brings the settings brings cases and a scorer too. Both sides get them."""
+    """The base's tree plus the protected files, such as cases, that the change adds."""
     changed = store.repository.changed(change.before, change.after).items()
     added = {p: new for p, (old, new) in changed if old.mode == ABSENT and scope.is_protected(p)}
     return store.repository.amended(change.before, added)
 
 
-def _without_case_changes(store: RunStore, terms: Terms) -> Terms:
-    """A change to the cases that leaves the harness alone has nothing to grade, but must load."""
-    scope, changed = (
-        terms.components.project.scope,
-        store.repository.changed(terms.before, terms.after),
-    )
+def _without_case_changes(store: RunStore, setup: ReviewSetup) -> ReviewSetup:
+    """For `--allow-cases`: check that the changed case files load, and leave them out.
+
+    That applies only if the change touches neither the harness nor the settings.
+    """
+    scope = setup.components.project.scope
+    changed = store.repository.changed(setup.before, setup.after)
     is_about_cases = any(map(scope.is_case_file, changed)) and store.config not in changed
     if not is_about_cases or any(map(scope.component, changed)):
-        return terms
-    with _project_at(store, terms.after) as project:
+        return setup
+    with _project_at(store, setup.after) as project:
         adapted = adapt(project)
-        # Its scope knows the fixture folders of the cases that are new.
+        # Only the change's scope knows the fixture folders of new cases.
         scopes = scope, adapted.project.scope
         undo = {p: old for p, (old, _) in changed.items() if any(s.is_case_file(p) for s in scopes)}
     count = counted(len(adapted.cases.of(*SPLITS)), "case")
     note = f"The changed case files load ({count}), and are left to a person to review."
-    after = store.repository.amended(terms.after, undo)
-    return replace(terms, after=after, notes=(*terms.notes, note))
+    after = store.repository.amended(setup.after, undo)
+    return replace(setup, after=after, notes=(*setup.notes, note))

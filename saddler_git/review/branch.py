@@ -6,7 +6,7 @@ from itertools import count
 
 from saddler_git.evodag.git import Git
 from saddler_git.evodag.repository import Repository
-from saddler_git.review.already_merged import Step
+from saddler_git.review.already_merged import TreeDiff
 from saddler_git.review.markdown import inert
 
 log = logging.getLogger("saddler_git")
@@ -14,12 +14,12 @@ log = logging.getLogger("saddler_git")
 _COMMITTER = "git saddler"
 
 
-def commit_steps(repository: Repository, steps: Sequence[Step], parent: str) -> list[str]:
-    """A commit for each, with its candidate's message. The same steps give the same ids."""
+def commit_diffs(repository: Repository, diffs: Sequence[TreeDiff], parent: str) -> list[str]:
+    """Commit each diff with its candidate's message. The same diffs give the same commit ids."""
     commits = []
-    for step in steps:
+    for diff in diffs:
         name, email, date, message = _read(
-            repository, step.candidate.commit, "%an", "%ae", "%at", "%B"
+            repository, diff.candidate.commit, "%an", "%ae", "%at", "%B"
         )
         latest = max(int(date), int(_read(repository, parent, "%ct")[0]))
         env = {
@@ -32,38 +32,34 @@ def commit_steps(repository: Repository, steps: Sequence[Step], parent: str) -> 
         }
         git = Git(repository.root, repository.git.env | env)
         text = inert(message).encode()
-        parent = git("commit-tree", "--no-gpg-sign", "-p", parent, step.after, stdin=text)
+        parent = git("commit-tree", "--no-gpg-sign", "-p", parent, diff.after, stdin=text)
         commits.append(parent)
     return commits
 
 
-def place(repository: Repository, stem: str, tip: str, there: Mapping[str, str]) -> str:
+def point_branch(
+    repository: Repository, prefix: str, tip: str, remote_refs: Mapping[str, str]
+) -> str:
     """Point a branch at `tip`, and return its name.
 
-    One that is checked out, or that a person has committed to here or `there`, is passed over.
+    A branch that is checked out, or has a person's commit locally or on the remote, is skipped.
     """
-    here, checked_out = repository.refs("refs/heads/saddler"), repository.worktrees().values()
+    local_refs, checked_out = repository.refs("refs/heads/saddler"), repository.worktrees().values()
     for number in count(1):
-        branch = stem if number == 1 else f"{stem}-{number}"
+        branch = prefix if number == 1 else f"{prefix}-{number}"
         ref = f"refs/heads/{branch}"
-        tips = filter(None, (here.get(ref), there.get(ref)))
+        tips = filter(None, (local_refs.get(ref), remote_refs.get(ref)))
         if any(_read(repository, each, "%cn") != [_COMMITTER] for each in tips):
             log.warning(f"{branch} holds a commit of someone's own, and was left as it is.")
-        elif ref in checked_out and here.get(ref) != tip:
+        elif ref in checked_out and local_refs.get(ref) != tip:
             log.warning(f"{branch} is checked out, and was left as it is.")
         else:
             break
-    if here.get(ref) != tip:
-        repository.move({ref: (here.get(ref), tip)}, "build a request")
+    if local_refs.get(ref) != tip:
+        repository.move({ref: (local_refs.get(ref), tip)}, "build a request")
     return branch
 
 
 def _read(repository: Repository, commit: str, *formats: str) -> list[str]:
-    asked = (
-        "log",
-        "-1",
-        "--no-show-signature",
-        "--encoding=UTF-8",
-        f"--format={'%x00'.join(formats)}",
-    )
-    return repository.git(*asked, commit).split("\0")
+    flags = "--no-show-signature", "--encoding=UTF-8", f"--format={'%x00'.join(formats)}"
+    return repository.git("log", "-1", *flags, commit).split("\0")

@@ -42,7 +42,7 @@ def change_of(store: RunStore, base_name: str, head_name: str) -> Change:
 
 
 def _commit(store: RunStore, name: str) -> str:
-    """A CI clone often has no local branch, and no other branch at all."""
+    """Resolve a name, with advice for CI clones, which often lack local branches and history."""
     repository = store.repository
     try:
         return store.commit(name)
@@ -62,7 +62,7 @@ def _commit(store: RunStore, name: str) -> str:
 
 
 def _parents(repository: Repository, commit: str) -> list[str]:
-    """As the commit has them, though a shallow clone hides them from every walk."""
+    """Read from the commit object, because a shallow clone hides parents from `git log`."""
     header = repository.git("cat-file", "commit", commit).partition("\n\n")[0]
     return [line.removeprefix("parent ") for line in header.split("\n") if line[:7] == "parent "]
 

@@ -1,18 +1,18 @@
-"""The `limits` gate as a reviewer reads it: what is refused, and the way through."""
+"""The `limits` gate's finding for a reviewer: what was refused, and how to allow it."""
 
 from saddler_git.model.text import counted, one_line
-from saddler_git.review.base_settings import Terms
-from saddler_git.stats.rules import Ruling
+from saddler_git.review.base_settings import ReviewSetup
+from saddler_git.stats.rules import Finding
 
 _SHOWN = 20
 
 
-def within_limits(terms: Terms) -> Ruling:
-    components, scope = terms.components, terms.components.project.scope
-    changes = components.repository.changes(terms.before, terms.after)
+def within_limits(setup: ReviewSetup) -> Finding:
+    components, scope = setup.components, setup.components.project.scope
+    changes = components.repository.changes(setup.before, setup.after)
     paths, found = [change.path for change in changes], components.limits.check(changes)
     if not found:
-        return Ruling("accepted", f"Nothing is refused in {counted(len(changes), 'file')}.")
+        return Finding("accepted", f"Nothing is refused in {counted(len(changes), 'file')}.")
     lines = [one_line(sentence) for sentence in found[:_SHOWN]]
     if found[_SHOWN:]:
         lines.append(f"And {len(found) - _SHOWN:,} more.")
@@ -20,4 +20,4 @@ def within_limits(terms: Terms) -> Ruling:
         lines.append("Change cases on their own, and judge that with `--allow-cases`.")
     if len(found) > sum(map(scope.decides_scores, paths)):
         lines.append("The `gates` section of the base's settings can allow what is intended.")
-    return Ruling("rejected", "\n".join(lines))
+    return Finding("rejected", "\n".join(lines))

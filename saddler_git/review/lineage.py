@@ -1,4 +1,4 @@
-"""A candidate's ancestry as one line of steps, and those of them that a target still lacks."""
+"""Flattens a candidate's ancestry into a series of diffs, and applies those that a target lacks."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,126 +8,135 @@ from saddler_git.evodag.merging import merge_trees
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.history import History
-from saddler_git.review.already_merged import Step, unshipped
+from saddler_git.review.already_merged import TreeDiff, unshipped
 
 _COMMITS_READ = 100
 
 
 class Replay(NamedTuple):
     tree: str
-    steps: list[Step]
-    """As they were applied, less those that changed nothing."""
-    conflicts: list[Step]
-    """Those that were left out, each with the files that conflict."""
+    diffs: list[TreeDiff]
+    """The diffs as they were applied, without those that changed nothing."""
+    conflicts: list[TreeDiff]
+    """The diffs that could not be applied, each with the files that conflict."""
 
 
 def still_to_ship(
     repository: Repository, history: History, candidate: Candidate, target: str
 ) -> Replay:
-    """The candidate's steps that are not in the commit `target`, applied to it."""
-    return _onto(repository, _line(repository, history, candidate, target), target)
+    """Apply to the commit `target` those of the candidate's diffs that it lacks."""
+    return _apply_missing(repository, _linearize(repository, history, candidate, target), target)
 
 
-def taken_out(repository: Repository, steps: Sequence[Step], seed: str, target: str) -> set[int]:
-    """The candidates of those steps that arrived in `target` at some time since the seed.
+def previously_shipped(
+    repository: Repository, diffs: Sequence[TreeDiff], seed: str, target: str
+) -> set[int]:
+    """The candidates whose diffs reached `target` at some time since the seed.
 
-    The files tell, since a squash merge may drop the trailers.
+    It compares file contents, since a squash merge may drop the trailers.
     """
-    files = sorted({file for step in steps for file in step.files})
+    files = sorted({file for diff in diffs for file in diff.files})
     asked = "rev-list", "--first-parent", "--reverse", f"-{_COMMITS_READ}", f"{seed}..{target}"
     commits = repository.git("--literal-pathspecs", *asked, "--", *files).split()
     lacking = (
-        {step.candidate.number for step in unshipped(repository, steps, repository.tree_of(commit))}
+        {diff.candidate.number for diff in unshipped(repository, diffs, repository.tree_of(commit))}
         for commit in (seed, *commits)
     )
     return {number for before, after in pairwise(lacking) for number in before - after}
 
 
-def beyond(repository: Repository, history: History, candidate: Candidate, target: str) -> set[int]:
+def extra_in_target(
+    repository: Repository, history: History, candidate: Candidate, target: str
+) -> set[int]:
     """The run's patches that `target` has and the candidate never had, as after a rollback."""
     had, tree = {each.number for each in history.ancestry(candidate)}, repository.tree_of(target)
-    steps = (
-        _step_of(repository, history, each)
+    diffs = (
+        _diff_of(repository, history, each)
         for each in history.accepted
         if each.operation == "patch" and each.number not in had
     )
     return {
-        step.candidate.number
-        for step in steps
-        if not unshipped(repository, [step], tree) and unshipped(repository, [step], candidate.tree)
+        diff.candidate.number
+        for diff in diffs
+        if not unshipped(repository, [diff], tree) and unshipped(repository, [diff], candidate.tree)
     }
 
 
-def _step_of(repository: Repository, history: History, candidate: Candidate) -> Step:
+def _diff_of(repository: Repository, history: History, candidate: Candidate) -> TreeDiff:
     parent = history.candidates[candidate.parents[0]]
-    return Step.between(repository, candidate, parent.tree, candidate.tree)
+    return TreeDiff.between(repository, candidate, parent.tree, candidate.tree)
 
 
-def _onto(repository: Repository, line: Sequence[Step], commit: str) -> Replay:
+def _apply_missing(repository: Repository, series: Sequence[TreeDiff], commit: str) -> Replay:
     """A patch and its revert are both left out, where that ends in the same tree."""
     tree = repository.tree_of(commit)
-    steps = unshipped(repository, line, tree)
-    whole = _replay(repository, steps, tree)
-    undone = {s.candidate.number for s in steps} & {s.candidate.reverts for s in steps}
+    diffs = unshipped(repository, series, tree)
+    whole = _replay(repository, diffs, tree)
+    undone = {d.candidate.number for d in diffs} & {d.candidate.reverts for d in diffs}
     if not undone:
         return whole
-    kept = [s for s in steps if not undone & {s.candidate.number, s.candidate.reverts}]
+    kept = [d for d in diffs if not undone & {d.candidate.number, d.candidate.reverts}]
     short = _replay(repository, kept, tree)
     return short if whole.conflicts or short.tree == whole.tree else whole
 
 
-def _line(repository: Repository, history: History, last: Candidate, target: str) -> list[Step]:
-    """Each step starts where the one before ended, and the last ends in the candidate's tree."""
-    firsts = [last]
-    while firsts[-1].parents:
-        firsts.append(history.candidates[firsts[-1].parents[0]])
-    line: list[Step] = []
-    for candidate in reversed(firsts[:-1]):
+def _linearize(
+    repository: Repository, history: History, last: Candidate, target: str
+) -> list[TreeDiff]:
+    """The diffs from the seed to `last`. Each starts from the tree that the one before ends in."""
+    first_parents = [last]
+    while first_parents[-1].parents:
+        first_parents.append(history.candidates[first_parents[-1].parents[0]])
+    series: list[TreeDiff] = []
+    for candidate in reversed(first_parents[:-1]):
         parent, outsider = history.candidates[candidate.parents[0]], candidate.outsider
         if outsider and repository.git.maybe("merge-base", outsider, target) == outsider:
-            # The run merged the target in, and settled its conflicts: the line starts anew there.
-            line = _ending_in(repository, _onto(repository, line, outsider), candidate)
+            # The run merged the target and resolved its conflicts, so start again from there.
+            series = _ending_in(repository, _apply_missing(repository, series, outsider), candidate)
         elif len(candidate.parents) > 1:
-            brought = _brought(repository, history, candidate)
-            line += _ending_in(repository, _replay(repository, brought, parent.tree), candidate)
+            merged_in = _merged_in(repository, history, candidate)
+            series += _ending_in(repository, _replay(repository, merged_in, parent.tree), candidate)
         else:
-            line.append(_step_of(repository, history, candidate))
-    return line
+            series.append(_diff_of(repository, history, candidate))
+    return series
 
 
-def _brought(repository: Repository, history: History, merge: Candidate) -> list[Step]:
+def _merged_in(repository: Repository, history: History, merge: Candidate) -> list[TreeDiff]:
     """The patches and reverts of a merge's other parents, in the files that it took."""
     first = history.candidates[merge.parents[0]]
     had = {ancestor.number for ancestor in history.ancestry(first)}
     taken = repository.changed(first.tree, merge.tree)
-    steps = (
-        _step_of(repository, history, each)
+    diffs = (
+        _diff_of(repository, history, each)
         for each in history.ancestry(merge)
         if each.number not in had and len(each.parents) == 1
     )
-    narrowed = (step._replace(files=tuple(f for f in step.files if f in taken)) for step in steps)
-    return [step for step in narrowed if step.files]
+    narrowed = (diff._replace(files=tuple(f for f in diff.files if f in taken)) for diff in diffs)
+    return [diff for diff in narrowed if diff.files]
 
 
-def _ending_in(repository: Repository, replay: Replay, merge: Candidate) -> list[Step]:
-    """What a replay leaves of a merge is a patch as it was resolved, or else the merge's own."""
-    steps = replay.steps
+def _ending_in(repository: Repository, replay: Replay, merge: Candidate) -> list[TreeDiff]:
+    """The replayed diffs, adjusted to end in the merge's tree.
+
+    What remains is credited to the patch that conflicted if there is just one, else to the merge.
+    """
+    diffs = replay.diffs
     if replay.tree == merge.tree:
-        return steps
-    if steps and not replay.conflicts:  # the same changes, stacked in another order
-        last = steps[-1]
-        return [*steps[:-1], Step.between(repository, last.candidate, last.before, merge.tree)]
+        return diffs
+    if diffs and not replay.conflicts:  # the same changes, stacked in another order
+        last = diffs[-1]
+        return [*diffs[:-1], TreeDiff.between(repository, last.candidate, last.before, merge.tree)]
     owner = replay.conflicts[0].candidate if len(replay.conflicts) == 1 else merge
-    return [*steps, Step.between(repository, owner, replay.tree, merge.tree)]
+    return [*diffs, TreeDiff.between(repository, owner, replay.tree, merge.tree)]
 
 
-def _replay(repository: Repository, steps: Sequence[Step], tree: str) -> Replay:
+def _replay(repository: Repository, diffs: Sequence[TreeDiff], tree: str) -> Replay:
     applied, conflicts = [], []
-    for step in steps:
-        merged = merge_trees(repository, step.before, tree, step.after, step.files)
+    for diff in diffs:
+        merged = merge_trees(repository, diff.before, tree, diff.after, diff.files)
         if merged.conflicts:
-            conflicts.append(step._replace(files=merged.conflicts))
+            conflicts.append(diff._replace(files=merged.conflicts))
         elif merged.tree != tree:
-            applied.append(Step.between(repository, step.candidate, tree, merged.tree))
+            applied.append(TreeDiff.between(repository, diff.candidate, tree, merged.tree))
             tree = merged.tree
     return Replay(tree, applied, conflicts)

@@ -16,7 +16,7 @@ _ACTIVE = re.compile(
 
 
 def inert(text: str) -> str:
-    """For a title or a commit: the same to a reader, and nothing for a forge to act on."""
+    """Adds invisible characters to a title or commit message, so a forge acts on nothing in it."""
     return _ACTIVE.sub(rf"\g<0>{_JOINER}", text)
 
 

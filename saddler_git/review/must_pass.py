@@ -1,17 +1,17 @@
-"""The half of the `independent` gate that holds the change to the cases marked `must_pass`."""
+"""The part of the `independent` gate that checks the cases marked `must_pass`."""
 
 from collections.abc import Sequence
 
 from saddler_git.model.errors import OutOfBudget
 from saddler_git.model.text import counted, listed
-from saddler_git.review.pairing import Pairing
-from saddler_git.stats.acceptance import Draw
-from saddler_git.stats.rules import Ruling
+from saddler_git.review.paired_rollouts import PairedRollouts
+from saddler_git.stats.acceptance import PairId
+from saddler_git.stats.rules import Finding
 
 TRIES = 3
 
 
-def must_pass(cases: Sequence[str], pairing: Pairing, pass_score: float) -> Ruling:
+def must_pass(cases: Sequence[str], paired: PairedRollouts, pass_score: float) -> Finding:
     """A case that fails once is run twice more, and most of all its rollouts must pass."""
     scores: dict[str, dict[int, float | None]] = {case: {} for case in cases}
 
@@ -20,19 +20,19 @@ def must_pass(cases: Sequence[str], pairing: Pairing, pass_score: float) -> Ruli
         return sum(score >= pass_score for score in seen) / len(seen)
 
     def draw(wanted: Sequence[str], times: int) -> None:
-        draws = [Draw(case, n) for case in wanted for n in range(len(scores[case]), times)]
-        for rollout in pairing.change_alone(draws):
+        draws = [PairId(case, n) for case in wanted for n in range(len(scores[case]), times)]
+        for rollout in paired.run_change_only(draws):
             scores[rollout.case][rollout.repeat] = rollout.score
 
-    for rollout in pairing.after:
+    for rollout in paired.after:
         scores.get(rollout.case, {})[rollout.repeat] = rollout.score
     try:
         draw(cases, 1)
         draw([case for case in cases if share(case, invalid=0) < 1], TRIES)
     except OutOfBudget as spent:
-        return Ruling("inconclusive", f"The `{spent.limit}` limit left `must_pass` unchecked.")
+        return Finding("inconclusive", f"The `{spent.limit}` limit left `must_pass` unchecked.")
     if failed := [case for case in cases if share(case, invalid=1) <= 0.5]:
-        return Ruling("rejected", f"Marked `must_pass`, and failing: {listed(failed)}.")
+        return Finding("rejected", f"Marked `must_pass`, and failing: {listed(failed)}.")
     if unscored := [case for case in cases if share(case, invalid=0) <= 0.5]:
-        return Ruling("inconclusive", f"Marked `must_pass`, and invalid: {listed(unscored)}.")
-    return Ruling("accepted", f"`must_pass` holds on {counted(len(cases), 'case')}.")
+        return Finding("inconclusive", f"Marked `must_pass`, and invalid: {listed(unscored)}.")
+    return Finding("accepted", f"`must_pass` holds on {counted(len(cases), 'case')}.")

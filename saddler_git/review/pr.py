@@ -19,14 +19,14 @@ from saddler_git.model.history import History
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted, listed
 from saddler_git.model.value import Report
-from saddler_git.review.branch import commit_steps, place
-from saddler_git.review.forges import Forge, Route, forge_of
-from saddler_git.review.gates import Request, review
-from saddler_git.review.lineage import beyond, still_to_ship, taken_out
-from saddler_git.review.pr_body import Bundle, Item
+from saddler_git.review.branch import commit_diffs, point_branch
+from saddler_git.review.forges import Branches, Forge, forge_of
+from saddler_git.review.gates import AcceptOptions, review
+from saddler_git.review.lineage import extra_in_target, previously_shipped, still_to_ship
+from saddler_git.review.pr_body import PrCommit, PrText
 from saddler_git.review.result import Review
 from saddler_git.review.sealed_results import result_for
-from saddler_git.review.target import Target, survey
+from saddler_git.review.target import TargetBranch, fetch_target
 from saddler_git.stats.rules import Rule
 
 log = logging.getLogger("saddler_git")
@@ -45,8 +45,8 @@ class PrOptions:
     jobs: int | None = None
 
 
-class Shipment(Report, frozen=True, kw_only=True):
-    """With no `branch`, nothing was left to ship."""
+class PrResult(Report, frozen=True, kw_only=True):
+    """What `pr` did. `branch` is None if nothing was left to ship."""
 
     run: str
     candidate: int
@@ -55,69 +55,77 @@ class Shipment(Report, frozen=True, kw_only=True):
     branch: str | None = None
     commit: str | None = None
     candidates: tuple[int, ...] = ()
-    """One for each commit."""
+    """The candidate of each commit."""
     offered_again: tuple[int, ...] = ()
-    """Those of them that the target once had."""
+    """The candidates that the target once had, and has lost since."""
     title: str = ""
     body: str = ""
     review: Review | None = None
     url: str | None = None
     updated: bool = False
     push_command: str | None = None
-    """Where there is a remote, and the branch was not pushed to it."""
+    """The command that pushes the branch, if there is a remote and it was not pushed."""
 
 
-def ship(store: RunStore, history: History, order: PrOptions, progress: Progress) -> Shipment:
-    """All that can fail for free is tried before the gates are paid for."""
-    repository, candidate = store.repository, store.candidate(history, order.candidate)
-    remote = Remote.named(repository, order.remote) if order.remote else Remote.usual(repository)
-    stem = f"saddler/{history.name}/pr-"
-    with survey(repository, remote, order.target, stem) as (target, there):
-        blank = Shipment(
+def create_pr(
+    store: RunStore, history: History, options: PrOptions, progress: Progress
+) -> PrResult:
+    """Every step that costs nothing and can fail comes before the gates, which cost money."""
+    repository, candidate = store.repository, store.candidate(history, options.candidate)
+    remote = (
+        Remote.named(repository, options.remote) if options.remote else Remote.usual(repository)
+    )
+    prefix = f"saddler/{history.name}/pr-"
+    with fetch_target(repository, remote, options.target, prefix) as (target, remote_refs):
+        blank = PrResult(
             run=history.name, candidate=candidate.number, target=target.name, base=target.commit
         )
-        if not (items := _build(store, history, candidate, target)):
+        if not (to_ship := _build(store, history, candidate, target)):
             return blank
-        tip = items[-1].commit
-        branch = place(repository, stem + target.name.replace("/", "-"), tip, there)
-    progress.say(f"Built {branch} on {target.name}, with {counted(len(items), 'commit')}.")
-    route, ref = Route(branch, target.name), f"refs/heads/{branch}"
-    sendable = order.push and f"refs/heads/{target.name}" in there
+        tip = to_ship[-1].id
+        branch = point_branch(repository, prefix + target.name.replace("/", "-"), tip, remote_refs)
+    progress.say(f"Built {branch} on {target.name}, with {counted(len(to_ship), 'commit')}.")
+    branches, ref = Branches(branch, target.name), f"refs/heads/{branch}"
+    sendable = options.push and f"refs/heads/{target.name}" in remote_refs
     if sendable:
         _refuse_secrets(store, ref, tip, target)
-    forge = _usable_forge(remote, route) if remote and sendable else None
+    forge = _usable_forge(remote, branches) if remote and sendable else None
     usd = usual_usd(history.rollouts, None)
-    request = Request(target.commit, tip, order.rule, order.budget, order.jobs, usd=usd)
-    found = review(store, request, progress)
+    gate_options = AcceptOptions(
+        target.commit, tip, options.rule, options.budget, options.jobs, usd=usd
+    )
+    reviewed = review(store, gate_options, progress)
     tested = result_for(store, history, candidate.tree)
-    bundle = Bundle(history, candidate, target.name, items, found, tested)
-    shipment = replace(
+    pr_text = PrText(history, candidate, target.name, to_ship, reviewed, tested)
+    result = replace(
         blank,
         branch=branch,
         commit=tip,
-        candidates=tuple(item.candidate.number for item in items),
-        offered_again=tuple(item.candidate.number for item in items if item.again),
-        title=bundle.title,
-        body=bundle.body,
-        review=found,
+        candidates=tuple(each.candidate.number for each in to_ship),
+        offered_again=tuple(each.candidate.number for each in to_ship if each.again),
+        title=pr_text.title,
+        body=pr_text.body,
+        review=reviewed,
     )
     if remote is None:
-        return shipment
-    if forge is None or found.verdict == "rejected":
-        lease = [f"--force-with-lease={branch}:{there[ref]}"] if ref in there else []
+        return result
+    if forge is None or reviewed.verdict == "rejected":
+        lease = [f"--force-with-lease={branch}:{remote_refs[ref]}"] if ref in remote_refs else []
         return replace(
-            shipment, push_command=shlex.join(["git", "push", *lease, remote.name, branch])
+            result, push_command=shlex.join(["git", "push", *lease, remote.name, branch])
         )
-    remote.push({ref: Move(there.get(ref), tip)})
-    return _open(forge, route, shipment)
+    remote.push({ref: Move(remote_refs.get(ref), tip)})
+    return _open(forge, branches, result)
 
 
-def _build(store: RunStore, history: History, candidate: Candidate, target: Target) -> list[Item]:
+def _build(
+    store: RunStore, history: History, candidate: Candidate, target: TargetBranch
+) -> list[PrCommit]:
     repository, run = store.repository, f"--run {history.name}"
     replay = still_to_ship(repository, history, candidate, target.commit)
-    if extra := beyond(repository, history, candidate, target.commit):
+    if extra := extra_in_target(repository, history, candidate, target.commit):
         log.warning(
-            f"{target.name} has {_named(extra)}, which candidate {candidate.number} "
+            f"{target.name} has {_names(extra)}, which candidate {candidate.number} "
             "lacks. A request leaves that in place: take it back with `git revert`."
         )
     if replay.conflicts:
@@ -131,30 +139,30 @@ def _build(store: RunStore, history: History, candidate: Candidate, target: Targ
     if replay.tree == repository.tree_of(target.commit):
         return []
     scope = load_project(repository.root, store.config).scope
-    if again := taken_out(repository, replay.steps, history.seed.commit, target.commit):
+    if again := previously_shipped(repository, replay.diffs, history.seed.commit, target.commit):
         log.warning(
-            f"Offered again, though {target.name} has dropped or rewritten it: {_named(again)}. If "
+            f"Offered again, though {target.name} has dropped or rewritten it: {_names(again)}. If "
             f"that was meant, run `git saddler revert NUMBER {run}`, and give `pr` the number of "
             "that revert."
         )
-    commits = commit_steps(repository, replay.steps, target.commit)
+    commits = commit_diffs(repository, replay.diffs, target.commit)
     return [
-        Item(
-            step.candidate,
+        PrCommit(
+            diff.candidate,
             commit,
-            {path: scope.component(path) for path in step.files},
-            step.candidate.number in again,
+            {path: scope.component(path) for path in diff.files},
+            diff.candidate.number in again,
         )
-        for step, commit in zip(replay.steps, commits, strict=True)
+        for diff, commit in zip(replay.diffs, commits, strict=True)
     ]
 
 
-def _named(candidates: Iterable[int]) -> str:
+def _names(candidates: Iterable[int]) -> str:
     return listed([f"candidate {number}" for number in sorted(candidates)])
 
 
-def _refuse_secrets(store: RunStore, ref: str, tip: str, target: Target) -> None:
-    """`limits` reads neither commit messages nor the environment."""
+def _refuse_secrets(store: RunStore, ref: str, tip: str, target: TargetBranch) -> None:
+    """Catches what `limits` does not: secrets in commit messages, and those of the environment."""
     if found := list(leaks(store.repository, {ref: tip}, [target.commit])):
         raise Refused(
             "\n".join(found[:10]),
@@ -163,25 +171,25 @@ def _refuse_secrets(store: RunStore, ref: str, tip: str, target: Target) -> None
         )
 
 
-def _usable_forge(remote: Remote, route: Route) -> Forge | None:
+def _usable_forge(remote: Remote, branches: Branches) -> Forge | None:
     try:
         if forge := forge_of(remote):
-            forge.find(route)
+            forge.find(branches)
     except Unfinished as error:
         log.warning(f"{error.cause}\nThe request is printed instead.")
         return None
     return forge
 
 
-def _open(forge: Forge, route: Route, shipment: Shipment) -> Shipment:
+def _open(forge: Forge, branches: Branches, result: PrResult) -> PrResult:
     try:
-        if existing := forge.find(route):
-            forge.update(existing.number, shipment.title, shipment.body)
-            return replace(shipment, url=existing.url, updated=True)
-        return replace(shipment, url=forge.create(route, shipment.title, shipment.body))
+        if existing := forge.find(branches):
+            forge.update(existing.number, result.title, result.body)
+            return replace(result, url=existing.url, updated=True)
+        return replace(result, url=forge.create(branches, result.title, result.body))
     except Unfinished as error:
         raise Unfinished(
             error.cause,
-            f"{route.branch} is pushed. Repeat the command, which reuses what the gates paid for, "
-            "or print the request with `--no-push`.",
+            f"{branches.branch} is pushed. Repeat the command, which reuses what the gates paid "
+            "for, or print the request with `--no-push`.",
         ) from error

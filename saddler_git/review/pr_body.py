@@ -1,4 +1,4 @@
-"""The candidate bundle: all that a reviewer needs, as the body of a request."""
+"""The title and body of a pull request, with all that a reviewer needs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,47 +10,48 @@ from saddler_git.model.comparison import CaseChange
 from saddler_git.model.history import History
 from saddler_git.model.patches import Component
 from saddler_git.model.text import counted, listed, one_line
+from saddler_git.review.formats import headline, summary_lines
 from saddler_git.review.markdown import escape, inert, table
-from saddler_git.review.renderings import headline, remarks
-from saddler_git.review.result import Review, tally_of
+from saddler_git.review.result import Review, format_scores
 from saddler_git.review.sealed_results import SealedResult
 
-MOST_BYTES = 60_000
+MAX_BYTES = 60_000
 """GitHub takes 65,536 characters, and `glab` takes the body as one argument."""
-_MOST_ROWS = 512
-_MOST_TITLE = 120
+_MAX_ROWS = 512
+_MAX_TITLE = 120
+_TEST_VERDICTS = {"improved": "Improved.", "worse": "Worse than the seed."}
 
 
 @dataclass(frozen=True)
-class Item:
+class PrCommit:
     """One commit of the request."""
 
     candidate: Candidate
-    commit: str
+    id: str
     files: dict[str, Component | None]
     again: bool
     """The target had it once, and has lost it since."""
 
 
 @dataclass(frozen=True)
-class Bundle:
+class PrText:
     history: History
     candidate: Candidate
     target: str
-    items: Sequence[Item]
+    commits: Sequence[PrCommit]
     review: Review
     test: SealedResult | None
 
     @property
     def title(self) -> str:
-        more = f" (and {len(self.items) - 1} more)" if self.items[1:] else ""
-        return inert(one_line(self.items[0].candidate.title, _MOST_TITLE) + more)
+        more = f" (and {len(self.commits) - 1} more)" if self.commits[1:] else ""
+        return inert(one_line(self.commits[0].candidate.title, _MAX_TITLE) + more)
 
     @property
     def body(self) -> str:
         """Lists are shortened until it fits, so that no section is lost."""
-        rows = _MOST_ROWS
-        while len((body := self._render(rows)).encode()) > MOST_BYTES and rows:
+        rows = _MAX_ROWS
+        while len((body := self._render(rows)).encode()) > MAX_BYTES and rows:
             rows //= 2
         return body
 
@@ -66,20 +67,20 @@ class Bundle:
 
     def _opening(self) -> Iterator[str]:
         yield (
-            f"{counted(len(self.items), 'change')} to the agent's harness: what candidate "
+            f"{counted(len(self.commits), 'change')} to the agent's harness: what candidate "
             f"{self.candidate.number} of {escape(self.history.name)} has and "
             f"{escape(self.target)} lacks. The gates' verdict is **{self.review.verdict}**."
         )
-        if again := [str(item.candidate.number) for item in self.items if item.again]:
+        if again := [str(commit.candidate.number) for commit in self.commits if commit.again]:
             yield (
                 f"**Offered again: candidate {listed(again)}.** It was shipped before, and has "
                 "been taken out or rewritten since. If that was meant, run "
                 "`git saddler revert NUMBER` and give `git saddler pr` the number of that revert."
             )
         yield "## On the test split"
-        yield self._tested()
+        yield self._test_result()
 
-    def _tested(self) -> str:
+    def _test_result(self) -> str:
         if not (test := self.test):
             return "Not measured, so no gain on unseen cases is claimed. Run `git saddler test`."
         low, high = (f"{100 * end:+.1f}" for end in test.interval)
@@ -94,25 +95,24 @@ class Bundle:
             sentences.append(f"Changed since the run began: {listed(test.changed)}.")
         if test.dropped:
             sentences.append(f"Left out: {counted(test.dropped, 'invalid pair')}.")
-        otherwise = "Worse than the seed." if test.interval[1] < 0 else "No improvement shown."
-        verdict = "Improved." if test.improved else otherwise
+        verdict = _TEST_VERDICTS.get(test.verdict, "No improvement shown.")
         return f"**{verdict}** {escape(' '.join(sentences))}"
 
     def _changes(self, rows: int) -> Iterator[str]:
         yield "## Changes"
-        for item in self.items[:rows]:
-            yield f"### {escape(item.candidate.title, 200)}"
-            yield "\n".join(f"- **{k}:** {escape(v, 800)}" for k, v in self._facts(item) if v)
-        yield from _rest(len(self.items) - rows, "Each commit's message has its diagnosis.")
+        for commit in self.commits[:rows]:
+            yield f"### {escape(commit.candidate.title, 200)}"
+            yield "\n".join(f"- **{k}:** {escape(v, 800)}" for k, v in self._facts(commit) if v)
+        yield from _rest(len(self.commits) - rows, "Each commit's message has its diagnosis.")
 
-    def _facts(self, item: Item) -> Iterator[tuple[str, str]]:
-        candidate, dev = item.candidate, self.history.dev.get(item.candidate.number)
+    def _facts(self, commit: PrCommit) -> Iterator[tuple[str, str]]:
+        candidate, dev = commit.candidate, self.history.dev.get(commit.candidate.number)
         kind = candidate.patch_type or candidate.operation
-        yield f"Candidate {candidate.number}", f"{kind}, commit {item.commit[:7]}"
+        yield f"Candidate {candidate.number}", f"{kind}, commit {commit.id[:7]}"
         yield "Diagnosis", candidate.diagnosis or candidate.reason
         yield (
             "Touches",
-            listed([f"{p} ({part or 'not harness'})" for p, part in item.files.items()]),
+            listed([f"{p} ({part or 'not harness'})" for p, part in commit.files.items()]),
         )
         scores = [f"train {trailers.means(candidate.train)}"] if candidate.train else []
         scores += [trailers.totals(candidate.confirm)] if candidate.confirm else []
@@ -129,7 +129,7 @@ class Bundle:
             for gate in review.gates
         )
         yield table(("Gate", "Result", "Why"), gates)
-        yield from map(escape, list(remarks(review))[: rows + 1])
+        yield from map(escape, list(summary_lines(review))[: rows + 1])
         if review.cases:
             yield "These are fresh rollouts, but of the train and dev cases that guided the search."
 
@@ -143,7 +143,7 @@ class Bundle:
             flipped = change.flip in ("fixed", "regressed")
             word = shown.get(change.case) or change.flip + ", but it may be chance" * flipped
             group = "changed" if flipped or change.case in shown else change.flip.split()[-1]
-            scores = tally_of(change.before), tally_of(change.after)
+            scores = format_scores(change.before), format_scores(change.after)
             groups[group].append((one_line(change.case, 100), *scores, word))
         for heading, group in (("Cases that changed", "changed"), ("What still fails", "failing")):
             yield f"## {heading}"

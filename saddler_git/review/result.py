@@ -1,4 +1,4 @@
-"""What `accept` finds."""
+"""The result of `accept`: a verdict, each gate's status, and the scores."""
 
 from collections.abc import Iterable
 from statistics import fmean
@@ -8,7 +8,7 @@ from saddler_git.model.candidates import Verdict
 from saddler_git.model.comparison import CaseChange
 from saddler_git.model.money import Spend
 from saddler_git.model.value import Report
-from saddler_git.stats.rules import Rule, Ruling
+from saddler_git.stats.rules import Finding, Rule
 
 Status = Literal["passed", "failed", "undecided", "skipped", "manual"]
 _STATUSES: dict[Verdict, Status] = {
@@ -28,8 +28,8 @@ class Gate(Report, frozen=True):
     """One sentence a line. It may quote a path or a case id, so it is untrusted text."""
 
     @classmethod
-    def of(cls, name: str, ruling: Ruling) -> "Gate":
-        return cls(name, ruling.verdict == "accepted", _STATUSES[ruling.verdict], ruling.reason)
+    def of(cls, name: str, finding: Finding) -> "Gate":
+        return cls(name, finding.verdict == "accepted", _STATUSES[finding.verdict], finding.reason)
 
 
 class Review(Report, frozen=True, kw_only=True):
@@ -48,29 +48,29 @@ class Review(Report, frozen=True, kw_only=True):
     dropped: int = 0
     invalid: int = 0
     limit: str | None = None
-    """The limit that left no room for more."""
+    """The budget limit that stopped the measuring, if one did."""
     notes: tuple[str, ...] = ()
     spend: Spend = Spend()
 
     def flips(self) -> list[tuple[str, str, str, str]]:
-        """What is shown to have changed, worst first: the word, the case, before and after."""
+        """A row for each case shown to have changed: `regressed` or `fixed`, id, before, after."""
         cases = {change.case: change for change in self.cases}
         return [
-            (word, case, tally_of(cases[case].before), tally_of(cases[case].after))
+            (word, case, format_scores(cases[case].before), format_scores(cases[case].after))
             for word, named in (("regressed", self.regressed), ("fixed", self.fixed))
             for case in named
         ]
 
 
-def tally_of(scores: tuple[float, ...]) -> str:
+def format_scores(scores: tuple[float, ...]) -> str:
     """`2/3` for passes and failures, else the mean."""
     if set(scores) <= {0, 1}:
         return f"{sum(scores):.0f}/{len(scores)}"
     return f"{fmean(scores):.2f}"
 
 
-def joined(rulings: Iterable[Ruling]) -> Ruling:
+def worst_of(findings: Iterable[Finding]) -> Finding:
     """The worst verdict, with the reasons for it."""
-    ranked = sorted(rulings, key=lambda ruling: list(_STATUSES).index(ruling.verdict))
+    ranked = sorted(findings, key=lambda finding: list(_STATUSES).index(finding.verdict))
     verdict = ranked[-1].verdict
-    return Ruling(verdict, "\n".join(r.reason for r in ranked if r.verdict == verdict))
+    return Finding(verdict, "\n".join(r.reason for r in ranked if r.verdict == verdict))

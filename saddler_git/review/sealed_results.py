@@ -1,5 +1,7 @@
 """The stored results of `test`, which are the only gains that a request or a report claims."""
 
+from typing import Literal
+
 import msgspec
 
 from saddler_git.engine.measurements import measurements
@@ -11,7 +13,7 @@ from saddler_git.model.value import Report
 
 
 class SealedResult(Report, frozen=True, kw_only=True):
-    """With no `cases`, the candidate is the seed, and nothing was measured."""
+    """The result of `test`. If `cases` is 0, the candidate is the seed and nothing was measured."""
 
     run: str
     candidate: int
@@ -32,15 +34,24 @@ class SealedResult(Report, frozen=True, kw_only=True):
     dropped: int = 0
     invalid: int = 0
     looks: int = 0
-    """At this split, this one included. After the first it is no longer sealed."""
+    """How often the test split was measured, this time included. Above 1 it is not sealed."""
     changed: tuple[str, ...] = ()
     """What differs from the settings that the run began with."""
     reprinted: bool = False
     spend: Spend = Spend()
 
+    @property
+    def verdict(self) -> Literal["improved", "inconclusive", "worse", "not shown"]:
+        """An inconclusive result is never stored, so only the terminal has words for that."""
+        if self.improved:
+            return "improved"
+        if self.inconclusive:
+            return "inconclusive"
+        return "worse" if self.interval[1] < 0 else "not shown"
+
 
 def sealed_results(store: RunStore, history: History) -> list[SealedResult]:
-    """Oldest first. One measured while `iterate` held the run is not in the run's own journal."""
+    """Oldest first. A result measured while `iterate` ran is in the measurements' journal."""
     commits = {candidate.commit for candidate in history.candidates}
     results = (
         msgspec.convert(look.result, SealedResult)
@@ -52,7 +63,7 @@ def sealed_results(store: RunStore, history: History) -> list[SealedResult]:
 
 
 def result_for(store: RunStore, history: History, tree: str) -> SealedResult | None:
-    """The latest for this tree, by preference under the run's own settings."""
+    """The latest result for this tree, preferring one measured with the run's own settings."""
     commits = {candidate.commit for candidate in history.candidates if candidate.tree == tree}
     results = (result for result in sealed_results(store, history) if result.best in commits)
     return max(results, key=lambda result: (not result.changed, result.looks), default=None)

@@ -1,4 +1,4 @@
-"""The branch that a request is set against."""
+"""Finds the branch that a pull request is to be merged into."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -12,47 +12,46 @@ from saddler_git.model.errors import Unfinished, UsageError
 log = logging.getLogger("saddler_git")
 
 
-class Target(NamedTuple):
+class TargetBranch(NamedTuple):
     name: str
     commit: str
 
 
 @contextmanager
-def survey(
-    repository: Repository, remote: Remote | None, name: str | None, stem: str
-) -> Iterator[tuple[Target, Mapping[str, str]]]:
-    """The target, and the branches on the remote that bear on the request, with their objects."""
-    there: dict[str, str] = {}
+def fetch_target(
+    repository: Repository, remote: Remote | None, name: str | None, prefix: str
+) -> Iterator[tuple[TargetBranch, Mapping[str, str]]]:
+    """Yields the target and the remote's branches. The target and `prefix*` are fetched."""
+    remote_refs: dict[str, str] = {}
     try:
-        there = remote.refs("refs/heads/*") if remote else {}
+        remote_refs = remote.refs("refs/heads/*") if remote else {}
     except Unfinished as error:
         log.warning(f"{error.cause}\nThe request is built on the target as it is here.")
-    target = _find(repository, name, remote, there)
-    wanted = [
-        r for r in there if r == f"refs/heads/{target.name}" or r.startswith(f"refs/heads/{stem}")
-    ]
+    target = _find(repository, name, remote, remote_refs)
+    target_ref = f"refs/heads/{target.name}"
+    wanted = [r for r in remote_refs if r == target_ref or r.startswith(f"refs/heads/{prefix}")]
     with ExitStack() as stack:
         if remote and wanted:
-            there |= stack.enter_context(remote.fetched(*wanted))
+            remote_refs |= stack.enter_context(remote.fetched(*wanted))
             _warn_of_unpushed(repository, target, remote)
-        yield target, there
+        yield target, remote_refs
 
 
-def _warn_of_unpushed(repository: Repository, target: Target, remote: Remote) -> None:
+def _warn_of_unpushed(repository: Repository, target: TargetBranch, remote: Remote) -> None:
     span = f"{target.commit}..refs/heads/{target.name}"
     if repository.git.maybe("rev-list", "-1", span):
         log.warning(f"Your {target.name} has commits that {remote.name} lacks. They are left out.")
 
 
 def _find(
-    repository: Repository, name: str | None, remote: Remote | None, there: Mapping[str, str]
-) -> Target:
-    """The branch as the remote has it now, since that is what the request will be set against."""
+    repository: Repository, name: str | None, remote: Remote | None, remote_refs: Mapping[str, str]
+) -> TargetBranch:
+    """Prefers the remote's tip to the local one, since the request will be merged into that."""
     name = name.removeprefix(f"{remote.name}/") if name and remote else name
-    for branch in [name] if name else _likely_targets(repository, remote if there else None):
+    for branch in [name] if name else _likely_targets(repository, remote if remote_refs else None):
         ref = f"refs/heads/{branch}"
-        if commit := there.get(ref) or repository.tip(ref):
-            return Target(branch, commit)
+        if commit := remote_refs.get(ref) or repository.tip(ref):
+            return TargetBranch(branch, commit)
     raise UsageError(
         f"There is no branch `{name}`." if name else "Cannot tell which branch to ship to.",
         "Name one with `--target`.",

@@ -1,1 +1,1 @@
-"""What paired rollouts show, at a stated error rate."""
+"""Statistics of paired rollouts: the sequential test of `accept`, and the interval of `test`."""

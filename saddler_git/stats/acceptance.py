@@ -1,43 +1,49 @@
-"""Does a change do better on these cases? One pass over all, then fresh pairs of what differed."""
+"""The sequential test behind `accept`: does a change do better than its base on these cases?
+
+A *pair* is one rollout of a case on each side, and a *pass* is one pair of every case. After the
+first pass, only the cases that differed (the *suspects*) get more pairs.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from saddler_git.model.errors import OutOfBudget
 from saddler_git.model.value import Value
-from saddler_git.stats.rules import Evidence, Rule, Ruling
-from saddler_git.stats.signs import Signs
-from saddler_git.stats.tally import DROP, GAIN, Tally
+from saddler_git.stats.case_sample import DROP, GAIN, CaseSample
+from saddler_git.stats.one_sided import OneSidedTest
+from saddler_git.stats.rules import Finding, GainAndDropTests, Rule
 
-ECHOES = 2
-"""Fresh pairs that a noisy case must hold for before it is named."""
-PATIENCE = 8
-"""Fresh pairs of each suspect that a close call is worth."""
+MIN_REPLICATIONS = 2
+"""Further pairs that a noisy suspect gets before it is reported as fixed or regressed."""
+MAX_REPLICATIONS = 8
+"""Further pairs that each suspect gets while the verdict is inconclusive."""
 
 
-class Draw(NamedTuple):
-    """A case's first, second or later pair, counted from 0."""
+class PairId(NamedTuple):
+    """Names one pair: its case, and its number among that case's pairs, from 0."""
 
     case: str
     number: int
 
 
-Measure = Callable[[Sequence[Draw]], Sequence[tuple[float | None, float | None]]]
+Measure = Callable[[Sequence[PairId]], Sequence[tuple[float | None, float | None]]]
 """The scores of the base and of the change, None where invalid. May raise `OutOfBudget`."""
 
 
 class Decision(Value, frozen=True):
-    rule: Ruling
-    dev: Ruling
+    rule: Finding
+    dev: Finding
     fixed: tuple[str, ...]
     regressed: tuple[str, ...]
     limit: str | None
-    """The limit that left no room for more."""
+    """The budget limit that stopped the test, if one did."""
 
 
 class SequentialTest:
-    """Asks for at most `pairs`. Of a change that does nothing, it shows something with probability
-    at most `alpha`. The same scores lead to the same requests, so a repeat finds them all paid."""
+    """Runs at most `pairs` pairs. `alpha` bounds the chance of a false gain or drop.
+
+    It is deterministic, so a repeated command asks for the same pairs and finds them stored.
+    """
 
     def __init__(
         self,
@@ -48,86 +54,87 @@ class SequentialTest:
         pairs: int,
         apart: bool = False,
     ) -> None:
-        self._evidence = Evidence(cases, dev, alpha, apart and rule != "matched")
-        self._tallies = self._evidence.tallies
-        self._rule, self._left = rule, pairs
+        self._tests = GainAndDropTests(cases, dev, alpha, apart and rule != "matched")
+        self._samples = self._tests.samples
+        self._rule, self._pairs_left = rule, pairs
 
     def decide(self, measure: Measure) -> Decision:
         limit = None
         try:
-            self._pass(measure)
+            self._run_pass(measure)
             while self._rule != "matched":
                 if suspects := self._worth_another_pair():
-                    self._draw(measure, suspects[: max(1, self._left)], in_pass=False)
-                elif self._evidence.is_outdated and self._evidence.is_sound:
-                    self._pass(measure)
+                    self._draw(measure, suspects[: max(1, self._pairs_left)], in_pass=False)
+                elif self._tests.is_outdated and self._tests.has_enough_valid_pairs:
+                    self._run_pass(measure)
                 elif self._could_learn_from_a_pass():
-                    # Where the last one hinted at nothing, only room to spare buys another.
-                    self._require(len(self._tallies) * (1 if self._evidence.gain.leans else 2))
-                    self._pass(measure)
+                    # If the passes so far show no difference, run one only if two would fit.
+                    self._require(len(self._samples) * (1 if self._tests.gain.passes_differ else 2))
+                    self._run_pass(measure)
                 else:
                     break
         except OutOfBudget as spent:
             limit = spent.limit
-        evidence = self._evidence
-        fixed, regressed = self._named(evidence.gain, GAIN), self._named(evidence.drop, DROP)
-        return Decision(evidence.ruling(self._rule), evidence.dev_ruling(), fixed, regressed, limit)
+        tests = self._tests
+        fixed, regressed = self._moved_cases(tests.gain, GAIN), self._moved_cases(tests.drop, DROP)
+        return Decision(tests.finding(self._rule), tests.dev_finding(), fixed, regressed, limit)
 
-    def _pass(self, measure: Measure) -> None:
-        before = [len(tally.passes) for tally in self._tallies]
-        self._draw(measure, self._tallies, in_pass=True)
-        scored = [t for t, had in zip(self._tallies, before, strict=True) if len(t.passes) > had]
+    def _run_pass(self, measure: Measure) -> None:
+        before = [len(sample.passes) for sample in self._samples]
+        self._draw(measure, self._samples, in_pass=True)
+        scored = [s for s, had in zip(self._samples, before, strict=True) if len(s.passes) > had]
         for direction in (GAIN, DROP):
-            moved = [t for t in scored if not t.holds and direction * t.passes[-1] > 0]
-            for tally in _largest(moved, max(10, len(scored) // 8)):
-                tally.suspect()
+            moved = [s for s in scored if not s.is_suspect and direction * s.passes[-1] > 0]
+            for sample in _largest(moved, max(10, len(scored) // 8)):
+                sample.mark_suspect()
 
-    def _draw(self, measure: Measure, tallies: Sequence[Tally], in_pass: bool) -> None:
-        self._require(len(tallies))
-        self._left -= len(tallies)
-        scores = measure([Draw(tally.case, tally.drawn) for tally in tallies])
-        for tally, (before, after) in zip(tallies, scores, strict=True):
-            tally.add(before, after, in_pass)
+    def _draw(self, measure: Measure, samples: Sequence[CaseSample], in_pass: bool) -> None:
+        self._require(len(samples))
+        self._pairs_left -= len(samples)
+        scores = measure([PairId(sample.case, sample.drawn) for sample in samples])
+        for sample, (before, after) in zip(samples, scores, strict=True):
+            sample.add(before, after, in_pass)
 
     def _require(self, pairs: int) -> None:
-        if pairs > self._left:
+        if pairs > self._pairs_left:
             raise OutOfBudget("rollouts")
 
-    def _worth_another_pair(self) -> list[Tally]:
-        """A suspect is followed until it is cleared, or its direction is shown and it has held."""
-        evidence = self._evidence
-        enough = 1 if self._is_steady() else PATIENCE if self._is_open() else ECHOES
+    def _worth_another_pair(self) -> list[CaseSample]:
+        """The suspects whose direction is not shown yet, or that have too few replications."""
+        tests = self._tests
+        if_noisy = MAX_REPLICATIONS if self._is_undecided() else MIN_REPLICATIONS
+        enough = 1 if self._is_steady() else if_noisy
         wanted = {
-            tally.case: tally
-            for signs in (evidence.drop, evidence.gain)
-            for tally in signs.suspects
-            if len(tally.echoes) < enough or not signs.shown
+            sample.case: sample
+            for test in (tests.drop, tests.gain)
+            for sample in test.suspects
+            if len(sample.replications) < enough or not test.shown
         }
-        on_dev = evidence.dev_drop.lead > 0 and not evidence.dev_drop.shown
-        if on_dev and evidence.ruling(self._rule).verdict == "accepted":
-            wanted |= {tally.case: tally for tally in evidence.dev_drop.suspects}
-        # A case that the base no longer scores would be asked for without end.
-        return [tally for tally in wanted.values() if tally.dropped < 3]
+        on_dev = tests.dev_drop.lead > 0 and not tests.dev_drop.shown
+        if on_dev and tests.finding(self._rule).verdict == "accepted":
+            wanted |= {sample.case: sample for sample in tests.dev_drop.suspects}
+        # Give up on a case that the base keeps failing to score, or the loop would never end.
+        return [sample for sample in wanted.values() if sample.dropped < 3]
 
     def _could_learn_from_a_pass(self) -> bool:
-        deterministic = self._is_steady() and any(tally.echoes for tally in self._tallies)
-        return self._is_open() and not deterministic and self._evidence.is_sound
+        deterministic = self._is_steady() and any(sample.replications for sample in self._samples)
+        return self._is_undecided() and not deterministic and self._tests.has_enough_valid_pairs
 
     def _is_steady(self) -> bool:
         """Whether every fresh pair so far has repeated the difference before it."""
-        return all(len(set(tally.differences)) <= 1 for tally in self._tallies)
+        return all(len(set(sample.differences)) <= 1 for sample in self._samples)
 
-    def _is_open(self) -> bool:
-        verdict = self._evidence.ruling(self._rule).verdict
+    def _is_undecided(self) -> bool:
+        verdict = self._tests.finding(self._rule).verdict
         return self._rule != "no-regression" and verdict == "inconclusive"
 
-    def _named(self, signs: Signs, direction: int) -> tuple[str, ...]:
+    def _moved_cases(self, test: OneSidedTest, direction: int) -> tuple[str, ...]:
         if self._rule == "matched":
-            return tuple(t.case for t in self._tallies if direction * sum(t.passes) > 0)
-        return tuple(tally.case for tally in signs.suspects) if signs.shown else ()
+            return tuple(s.case for s in self._samples if direction * sum(s.passes) > 0)
+        return tuple(sample.case for sample in test.suspects) if test.shown else ()
 
 
-def _largest(tallies: list[Tally], count: int) -> list[Tally]:
-    """With fractional scores every case differs. Ties are kept, so with 0 and 1 all are."""
-    sizes = sorted((abs(tally.passes[-1]) for tally in tallies), reverse=True)[:count]
-    return [tally for tally in tallies if abs(tally.passes[-1]) >= sizes[-1]]
+def _largest(samples: list[CaseSample], count: int) -> list[CaseSample]:
+    """The `count` largest differences and their ties. With fractional scores all cases differ."""
+    sizes = sorted((abs(sample.passes[-1]) for sample in samples), reverse=True)[:count]
+    return [sample for sample in samples if abs(sample.passes[-1]) >= sizes[-1]]

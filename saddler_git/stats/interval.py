@@ -1,4 +1,4 @@
-"""How far a gain on some cases says anything about cases like them."""
+"""The confidence interval of a gain, and the smallest gain that a split can detect."""
 
 from collections.abc import Sequence
 from math import sqrt
@@ -36,19 +36,19 @@ def detectable_gain(units: int, repeats: int = 1, flakiness: float = FLAKINESS) 
 
     None if so few cases (or groups) can show no gain at all.
     """
-    luck, critical = NormalDist().inv_cdf(POWER), student(units + 1)
+    z_power, critical = NormalDist().inv_cdf(POWER), student(units + 1)
     for thousandths in range(1, 1001):
         gain = thousandths / 1000
         spread = units * (gain * (1 - gain) + 2 * flakiness / repeats)
         padded = spread + 2 + 2 * gain**2 * units / (units + 2)
         margin = critical * sqrt(padded * (units + 2) / (units + 1))
-        if units * gain >= margin + luck * sqrt(spread):
+        if units * gain >= margin + z_power * sqrt(spread):
             return gain
     return None
 
 
 def flakiness_of(pairs: Comparison) -> float:
-    """From repeats; without any, from the differences less their net, which may be real."""
+    """The variance between repeats. Without repeats, it is estimated from the differences."""
     sides = [side for case in pairs.cases for side in (case.before, case.after) if len(side) > 1]
     if sides:
         return fmean(map(variance, sides))

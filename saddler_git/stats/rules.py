@@ -1,4 +1,4 @@
-"""What each rule makes of the evidence so far."""
+"""The rules of `--rule`: each turns the tests' results so far into a verdict and a reason."""
 
 from collections.abc import Collection, Sequence
 from typing import Literal
@@ -6,114 +6,115 @@ from typing import Literal
 from saddler_git.model.candidates import Verdict
 from saddler_git.model.text import counted
 from saddler_git.model.value import Value
-from saddler_git.stats.signs import Signs
-from saddler_git.stats.tally import DROP, GAIN, Tally
+from saddler_git.stats.case_sample import DROP, GAIN, CaseSample
+from saddler_git.stats.one_sided import OneSidedTest
 
 Rule = Literal["improves", "no-regression", "strict", "matched"]
 _STANDARD_ERRORS = 2
-_LOCAL = (
+_LOCAL_GAIN = (
     "Of the cases that clearly moved, the gains outweigh the drops. A gain overall is not shown: "
     "a larger loss, spread thinly over the others, is not ruled out."
 )
 
 
-class Ruling(Value, frozen=True):
+class Finding(Value, frozen=True):
     verdict: Verdict
     reason: str
 
 
-class Evidence:
-    """All tallies, with `alpha` shared among the three things that they can show.
+class GainAndDropTests:
+    """Three one-sided tests that share `alpha`: for a gain, a drop, and a drop on dev.
 
-    If the sides of the first pass were measured `apart`, the model may have changed in between.
-    That pass then only says which cases to look at.
+    `apart` says that the two sides of the first pass were measured at different times. The model
+    may have changed in between, so that pass only selects suspects.
     """
 
     def __init__(
         self, cases: Sequence[str], dev: Collection[str], alpha: float, apart: bool
     ) -> None:
-        self.tallies = [Tally(case) for case in cases]
+        self.samples = [CaseSample(case) for case in cases]
         self._apart, first = apart, int(apart)
-        self.gain = Signs(self.tallies, GAIN, 0.5 * alpha, first)
-        self.drop = Signs(self.tallies, DROP, 0.4 * alpha, first)
-        self.dev_drop = Signs([t for t in self.tallies if t.case in dev], DROP, 0.1 * alpha, first)
+        self.gain = OneSidedTest(self.samples, GAIN, 0.5 * alpha, first)
+        self.drop = OneSidedTest(self.samples, DROP, 0.4 * alpha, first)
+        on_dev = [sample for sample in self.samples if sample.case in dev]
+        self.dev_drop = OneSidedTest(on_dev, DROP, 0.1 * alpha, first)
 
     @property
     def is_outdated(self) -> bool:
-        """Whether the only pass was measured apart, and leans in a way that no suspect explains.
+        """Whether the only pass was measured apart, and the non-suspects differ beyond noise.
 
-        Then it may have missed cases as well, so a pass with both sides together must follow.
+        That suggests a change of model, so a new pass must measure both sides together.
         """
-        if not self._apart or any(len(tally.passes) > 1 for tally in self.tallies):
+        if not self._apart or any(len(sample.passes) > 1 for sample in self.samples):
             return False
-        rest = [d for tally in self.tallies if not tally.holds for d in tally.passes]
+        rest = [d for sample in self.samples if not sample.is_suspect for d in sample.passes]
         return sum(rest) ** 2 > _STANDARD_ERRORS**2 * sum(d * d for d in rest)
 
     @property
-    def is_sound(self) -> bool:
+    def has_enough_valid_pairs(self) -> bool:
         """Whether at least half of the cases have a pair that is valid on both sides."""
-        scored = sum(len(tally.differences) > tally.invalid for tally in self.tallies)
-        return 2 * scored >= len(self.tallies)
+        scored = sum(len(sample.differences) > sample.invalid for sample in self.samples)
+        return 2 * scored >= len(self.samples)
 
-    def ruling(self, rule: Rule) -> Ruling:
+    def finding(self, rule: Rule) -> Finding:
         rules = {
             "improves": self._improves,
             "no-regression": self._no_regression,
             "strict": self._strict,
             "matched": self._matched,
         }
-        return self._despite_gaps(rules[rule]())
+        return self._qualified(rules[rule]())
 
-    def dev_ruling(self) -> Ruling:
+    def dev_finding(self) -> Finding:
         if self.dev_drop.net_shown:
-            return self._despite_gaps(Ruling("rejected", "A net drop is shown on dev."))
-        return self._despite_gaps(Ruling("accepted", "No drop is shown on dev."))
+            return self._qualified(Finding("rejected", "A net drop is shown on dev."))
+        return self._qualified(Finding("accepted", "No drop is shown on dev."))
 
-    def _improves(self) -> Ruling:
+    def _improves(self) -> Finding:
         if self.drop.net_shown:
-            return Ruling("rejected", "A net drop is shown.")
+            return Finding("rejected", "A net drop is shown.")
         if self.gain.net_shown:
-            return Ruling(
-                "accepted", "A net gain is shown." if self.gain.outweighs_noise else _LOCAL
+            return Finding(
+                "accepted", "A net gain is shown." if self.gain.outweighs_noise else _LOCAL_GAIN
             )
-        if not any(any(tally.differences) for tally in self.tallies):
-            return Ruling("rejected", "No case scored differently.")
+        if not any(any(sample.differences) for sample in self.samples):
+            return Finding("rejected", "No case scored differently.")
         if self.gain.shown:
-            return Ruling("inconclusive", "Some cases gained, but no net gain is shown.")
-        return Ruling("inconclusive", "No gain is shown: luck can explain the differences.")
+            return Finding("inconclusive", "Some cases gained, but no net gain is shown.")
+        return Finding("inconclusive", "No gain is shown: luck can explain the differences.")
 
-    def _no_regression(self) -> Ruling:
+    def _no_regression(self) -> Finding:
         suspects = counted(len(self.drop.suspects), "case")
         if self.drop.shown:
             where = f"on {suspects}" if self.drop.suspects else "overall"
-            return Ruling("rejected", f"A drop is shown {where}.")
+            return Finding("rejected", f"A drop is shown {where}.")
         if self.drop.suspects:
-            return Ruling("inconclusive", f"A drop on {suspects} is neither shown nor cleared.")
-        return Ruling("accepted", "No drop is shown.")
+            return Finding("inconclusive", f"A drop on {suspects} is neither shown nor cleared.")
+        return Finding("accepted", "No drop is shown.")
 
-    def _strict(self) -> Ruling:
+    def _strict(self) -> Finding:
         both = self._no_regression(), self._improves()
         for verdict in ("rejected", "inconclusive"):
-            if failed := [ruling for ruling in both if ruling.verdict == verdict]:
+            if failed := [finding for finding in both if finding.verdict == verdict]:
                 return failed[0]
-        return Ruling("accepted", " ".join(ruling.reason for ruling in both))
+        return Finding("accepted", " ".join(finding.reason for finding in both))
 
-    def _matched(self) -> Ruling:
+    def _matched(self) -> Finding:
         caveat = "in one pass. This rule has no error control."
-        if round(sum(sum(tally.passes) for tally in self.tallies), 6) > 0:
-            return Ruling("accepted", f"The mean is higher {caveat}")
-        return Ruling("rejected", f"The mean is not higher {caveat}")
+        if round(sum(sum(sample.passes) for sample in self.samples), 6) > 0:
+            return Finding("accepted", f"The mean is higher {caveat}")
+        return Finding("rejected", f"The mean is not higher {caveat}")
 
-    def _despite_gaps(self, ruling: Ruling) -> Ruling:
-        """A lost or outdated score never helps the change, and is no proof against it either."""
-        if not any(tally.drawn for tally in self.tallies):
-            return Ruling("inconclusive", "The first pass did not finish.")
-        if not self.is_sound:
-            return Ruling("inconclusive", "Most cases have no valid pair.")
-        if ruling.verdict == "accepted" and self.is_outdated:
-            return Ruling("inconclusive", "Fresh pairs do not bear out the stored first pass.")
-        invalid = sum(tally.invalid for tally in self.tallies)
-        if invalid and ruling.verdict != "accepted":
+    def _qualified(self, finding: Finding) -> Finding:
+        """Make the finding inconclusive where it could be due to invalid or outdated scores."""
+        if not any(sample.drawn for sample in self.samples):
+            return Finding("inconclusive", "The first pass did not finish.")
+        if not self.has_enough_valid_pairs:
+            return Finding("inconclusive", "Most cases have no valid pair.")
+        if finding.verdict == "accepted" and self.is_outdated:
+            return Finding("inconclusive", "Fresh pairs do not bear out the stored first pass.")
+        invalid = sum(sample.invalid for sample in self.samples)
+        if invalid and finding.verdict != "accepted":
             lost = f"{counted(invalid, 'invalid rollout')} of the change scored 0"
-            return Ruling("inconclusive", f"{ruling.reason} That is with {lost}.")
-        return ruling
+            return Finding("inconclusive", f"{finding.reason} That is with {lost}.")
+        return finding

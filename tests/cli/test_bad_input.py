@@ -1,4 +1,4 @@
-"""Each gets one clear message, exit code 2, and no change to anything."""
+"""Every bad input gets one clear message and exit code 2, and changes nothing."""
 
 import pytest
 

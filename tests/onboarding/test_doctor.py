@@ -6,13 +6,13 @@ from saddler_git.model.money import Tokens, Usage
 from saddler_git.model.steps import Outcome
 from saddler_git.onboarding.doctor import examine
 from saddler_git.onboarding.forecast import units_for
-from saddler_git.onboarding.sample_rollouts import saving
+from saddler_git.onboarding.sample_rollouts import cache_symptom
 from saddler_git.stats.interval import detectable_gain
 from tests.support.runner import need_sandbox
 from tests.support.toy import Toy
 
 
-def checkup(toy):
+def run_doctor(toy):
     found = examine(RunStore.find(toy.path / "saddler.yaml"), Progress())
     assert found.spend.rollouts == len(toy.paid())
     return found, {check.name: f"{check.status}: {check.reason}" for check in found.checks}
@@ -59,14 +59,14 @@ def test_a_failed_check_exits_1_and_wrong_settings_exit_2(tmp_path):
 
 
 def test_a_crash_on_one_case_is_a_warning(tmp_path):
-    found, checks = checkup(Toy.make(tmp_path, agent='[ "$topic" = ants ] && exit 1'))
+    found, checks = run_doctor(Toy.make(tmp_path, agent='[ "$topic" = ants ] && exit 1'))
 
     assert found.passed
     assert checks["agent"].startswith("warning")
 
 
 def test_a_time_out_is_waited_for_once(tmp_path):
-    found, _ = checkup(Toy.make(tmp_path, agent="sleep 60", run={"timeout": 1}))
+    found, _ = run_doctor(Toy.make(tmp_path, agent="sleep 60", run={"timeout": 1}))
 
     assert (found.passed, found.spend.rollouts, found.price) == (False, 1, None)
 
@@ -80,7 +80,7 @@ def test_an_agent_that_runs_another_copy_fails(tmp_path, sandbox):
         (tmp_path / name).write_text("installed")
     toy.commit({"agent.sh": f"cd {tmp_path}\n" + (toy.path / "agent.sh").read_text()})
 
-    found, checks = checkup(toy)
+    found, checks = run_doctor(toy)
 
     assert checks["candidate"].startswith("failed: The agent does not use")
     assert (found.passed, found.spend.usd) == (False, 1.5)
@@ -90,17 +90,17 @@ def test_a_cache_is_told_from_a_deterministic_agent(tmp_path):
     report = """echo '{"score": 1, "cost_usd": %s}' > $SADDLER_OUT/result.json"""
     hit = f"echo same; [ -e {tmp_path}/cache ] && {report % 0} && exit; touch {tmp_path}/cache"
 
-    assert "looks like a cache" in checkup(Toy.make(tmp_path, agent=hit))[1]["repeats"]
+    assert "looks like a cache" in run_doctor(Toy.make(tmp_path, agent=hit))[1]["repeats"]
 
 
 def test_time_and_tokens_give_a_cache_away_too():
     def run(seconds, tokens):
         return Outcome("scored", 1, usage=Usage(tokens=Tokens(tokens)), seconds=seconds)
 
-    assert saving(run(9, 5), run(0.5, 5), is_same=True)
-    assert not saving(run(9, 5), run(0.5, 5), is_same=False)
-    assert saving(run(1, 5), run(1, 0), is_same=False)
-    assert not saving(run(0.9, 5), run(0.1, 5), is_same=True)
+    assert cache_symptom(run(9, 5), run(0.5, 5), is_same=True)
+    assert not cache_symptom(run(9, 5), run(0.5, 5), is_same=False)
+    assert cache_symptom(run(1, 5), run(1, 0), is_same=False)
+    assert not cache_symptom(run(0.9, 5), run(0.1, 5), is_same=True)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_what_would_stop_iterate_fails_its_check_alone(tmp_path, name, settings)
     toy = Toy.make(tmp_path, usd=None)
     toy.configure(**settings)
 
-    found, checks = checkup(toy)
+    found, checks = run_doctor(toy)
 
     assert not found.passed
     assert [key for key, said in checks.items() if said.startswith("failed")] == [name]
@@ -128,7 +128,7 @@ def test_nothing_is_paid_to_try_files_that_are_not_committed(tmp_path):
     toy = Toy.make(tmp_path)
     toy.write({"prompt.md": "Newer."})
 
-    found, checks = checkup(toy)
+    found, checks = run_doctor(toy)
 
     assert "prompt.md" in checks["harness"]
     assert (found.passed, found.spend.rollouts) == (False, 0)

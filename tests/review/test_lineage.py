@@ -9,11 +9,11 @@ from saddler_git.model.dice import Dice
 from saddler_git.model.events import Round, Started
 from saddler_git.model.history import History
 from saddler_git.review.already_merged import missing_edits
-from saddler_git.review.lineage import still_to_ship, taken_out
+from saddler_git.review.lineage import previously_shipped, still_to_ship
 
 
 class Lineage:
-    """Files are written as words, one for each line."""
+    """A run's history, in which a file's content is given as words, one for each line."""
 
     def __init__(self, repo, **files):
         repo.commit({"README": "Read me.\n"})
@@ -53,7 +53,7 @@ class Lineage:
         replay = self.replay()
         assert not replay.conflicts
         texts = (self.repository.git("show", f"{replay.tree}:{path}") for path in paths)
-        return [s.candidate.number for s in replay.steps], *(" ".join(t.split()) for t in texts)
+        return [s.candidate.number for s in replay.diffs], *(" ".join(t.split()) for t in texts)
 
     def _with(self, commit, files):
         def entry(words):
@@ -204,8 +204,8 @@ def test_a_patch_that_only_removes_lines_is_not_taken_for_one_that_was_shipped(r
     run.add(1, prompt="a z")
     run.land(prompt="a z more")
     run.land(prompt="a rule z more")
-    assert taken_out(run.repository, run.replay().steps, seed, run.main) == set()
+    assert previously_shipped(run.repository, run.replay().diffs, seed, run.main) == set()
 
     run.land(prompt="a z more")
     run.land(prompt="a rule z more")
-    assert taken_out(run.repository, run.replay().steps, seed, run.main) == {2}
+    assert previously_shipped(run.repository, run.replay().diffs, seed, run.main) == {2}

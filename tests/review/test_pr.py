@@ -76,9 +76,9 @@ def test_the_target_is_the_remotes_and_a_branch_in_use_is_left_alone(toy):
     toy.git("switch", "-qc", f"{BRANCH}-2")
     before = toy.checkout()
 
-    shipment = toy.json("pr", "--rollouts", 1, code=3)
+    result = toy.json("pr", "--rollouts", 1, code=3)
 
-    assert (shipment["branch"], shipment["base"]) == (f"{BRANCH}-3", moved)
+    assert (result["branch"], result["base"]) == (f"{BRANCH}-3", moved)
     assert toy.git("rev-parse", f"{BRANCH}-3~2") == moved
     assert toy.git("rev-parse", "HEAD") == toy.git("rev-parse", "main")
     assert toy.checkout() == before

@@ -10,7 +10,7 @@ from saddler_git.model.events import Started
 from saddler_git.model.history import History
 from saddler_git.review.forges import address_of
 from saddler_git.review.markdown import inert
-from saddler_git.review.pr_body import MOST_BYTES, Bundle, Item
+from saddler_git.review.pr_body import MAX_BYTES, PrCommit, PrText
 from saddler_git.review.result import Gate, Review
 
 HOSTILE = (
@@ -20,7 +20,7 @@ HOSTILE = (
 ACTIVE = r"@\w|#\d|GH-\d|\x1b|^\s*/\w|://"
 
 
-def bundle(text, patches=1, cases=3):
+def pr_text(text, patches=1, cases=3):
     told = {"title": text, "diagnosis": text, "lessons": (Lesson(text),)}
     patch = Candidate(tree="", parents=(0,), operation="patch", verdict="accepted", **told)
     blank = {"format": 1, "id": "", "created": 0, "config": "", "preset": "", "pass_score": 1}
@@ -37,8 +37,8 @@ def bundle(text, patches=1, cases=3):
         cases=tuple(changes),
         notes=(text,),
     )
-    items = [Item(patch, "0" * 40, {text: "prompt"}, False)] * patches
-    return Bundle(history, patch, "main", items, review, None)
+    items = [PrCommit(patch, "0" * 40, {text: "prompt"}, False)] * patches
+    return PrText(history, patch, "main", items, review, None)
 
 
 def tags(markdown):
@@ -47,8 +47,8 @@ def tags(markdown):
 
 
 def test_text_from_models_and_cases_stays_text():
-    hostile = bundle(HOSTILE)
-    assert tags(hostile.body) == tags(bundle("plain").body)
+    hostile = pr_text(HOSTILE)
+    assert tags(hostile.body) == tags(pr_text("plain").body)
     assert not re.search(ACTIVE, hostile.body, re.MULTILINE)
     assert not re.search(r"@\w|#\d|\n|\x1b", hostile.title)
 
@@ -67,15 +67,15 @@ def test_a_large_bundle_fits_and_keeps_every_section_and_the_worst_case(text, pa
     def sections(body):
         return re.findall("^## .*", body, re.MULTILINE)
 
-    body = bundle(text, patches, cases).body
-    assert len(body.encode()) <= MOST_BYTES
-    assert sections(body) == sections(bundle("x").body)
+    body = pr_text(text, patches, cases).body
+    assert len(body.encode()) <= MAX_BYTES
+    assert sections(body) == sections(pr_text("x").body)
     assert "| broken | 1/1 | 0/1 | regressed, but it may be chance |" in body
     assert " more. " in body
 
 
 def test_no_gain_is_claimed_without_a_test():
-    assert "no gain on unseen cases is claimed" in bundle("x").body
+    assert "no gain on unseen cases is claimed" in pr_text("x").body
 
 
 @pytest.mark.parametrize(

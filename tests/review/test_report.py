@@ -36,7 +36,7 @@ FIRST_CELL = """(canvas) => {
 
 
 class Lab(MemoryLab):
-    """Each call is a round, with the scores that it is given."""
+    """Each call plays one round of a search, with the scores that it is given."""
 
     def __init__(self, cases):
         super().__init__(world(train=1, dev=1), Budget())
@@ -49,7 +49,7 @@ class Lab(MemoryLab):
         self.scores, repeat = scores, self.fresh()
         return self.run([Trial(tree, case, repeat) for case in scores], "survey")
 
-    def survey(self, number, scores):
+    def fetch_target(self, number, scores):
         self.last = self.measure(self.history.candidates[number].tree, scores)
         self.end_round()
 
@@ -79,14 +79,14 @@ def text_of(page, tile):
 
 def test_the_train_curve_follows_the_working_harness():
     lab = Lab("abcd")
-    lab.survey(0, {"a": 0, "b": 0, "c": 1, "d": 1})
+    lab.fetch_target(0, {"a": 0, "b": 0, "c": 1, "d": 1})
     lab.child(0, {"a": 1, "b": 1}, roles=())
     lab.child(0, {"a": 1, "b": None})
     lab.record(Chosen("head", 0))
     lab.end_round()
     timeline = Timeline(lab.history, lab.events)
     assert timeline.train == [(50, 0.5), (75, 0.5), (100, 0.75), (100, 0.5)]
-    assert timeline.born == {0: 0, 1: 75, 2: 100}
+    assert timeline.created_at == {0: 0, 1: 75, 2: 100}
     assert timeline.ticks[0] == "$0"
     page = lab.page()
     assert "optimistic 0.500 → 0.750 Seed against best on 4 train cases" in text_of(page, "search")
@@ -165,7 +165,7 @@ def an_empty_run(show):
 
 def hostile_text(show):
     lab = Lab([HOSTILE])
-    lab.survey(0, {HOSTILE: 0})
+    lab.fetch_target(0, {HOSTILE: 0})
     lab.record(Sighted(HOSTILE, HOSTILE, lab.last[0].key), Attacked(HOSTILE, (HOSTILE,), 1))
     told = dict.fromkeys(("title", "diagnosis", "explanation", "pattern", "reason"), HOSTILE)
     lessons = (Lesson(HOSTILE), Lesson("\x1b[2J\u202e\ud800"))
@@ -212,7 +212,7 @@ def a_long_run(show):
 def long_run():
     cases, dice = [f"case-{n}" for n in range(5000)], random.Random(0)
     lab = Lab(cases)
-    lab.survey(0, {case: int(n >= 2000) for n, case in enumerate(cases)})
+    lab.fetch_target(0, {case: int(n >= 2000) for n, case in enumerate(cases)})
     lab.last = []
     for number in range(1, 501):
         scores = {case: dice.randint(0, 1) for case in cases[4 * number - 4 : 4 * number]}

@@ -77,8 +77,8 @@ def test_small_steady_differences_count_by_their_size():
 def test_a_gain_that_noise_could_outweigh_says_so(rule, fixed, flaky, reserved):
     slips = [iter([(n % 2, 1 - n % 2)] + [(1, 1)] * 9) for n in range(flaky)]
     scores = steady(fixed, cases=30) | {f"f{n}": slip.__next__ for n, slip in enumerate(slips)}
-    ruling = decide(scores, rule)[0].rule
-    assert (ruling.verdict, "not ruled out" in ruling.reason) == ("accepted", reserved)
+    finding = decide(scores, rule)[0].rule
+    assert (finding.verdict, "not ruled out" in finding.reason) == ("accepted", reserved)
 
 
 def drifted(first, later, cases):

@@ -22,7 +22,7 @@ from saddler_git.model.candidates import Candidate
 from saddler_git.model.comparison import CaseChange
 from saddler_git.model.history import History
 from saddler_git.model.text import counted, one_line, printable
-from saddler_git.review.result import tally_of
+from saddler_git.review.result import format_scores
 
 _ROWS = 20
 _FLIP_STYLES = {"fixed": "green", "regressed": "red"}
@@ -96,4 +96,10 @@ def _print_cases(store: RunStore, cases: Sequence[CaseChange]) -> None:
 
 def _case_row(change: CaseChange, input: str) -> tuple[object, ...]:
     flip = Text(change.flip, _FLIP_STYLES.get(change.flip, "dim"))
-    return one_line(change.case), input, tally_of(change.before), tally_of(change.after), flip
+    return (
+        one_line(change.case),
+        input,
+        format_scores(change.before),
+        format_scores(change.after),
+        flip,
+    )

@@ -1,16 +1,10 @@
 """The result of the gates, as `accept` and `pr` print it."""
 
 from saddler_git.cli.render.inputs import previews
-from saddler_git.cli.render.output import (
-    VERDICT_STYLES,
-    describe_spend,
-    print_table,
-    say,
-    text,
-)
+from saddler_git.cli.render.output import VERDICT_STYLES, describe_spend, print_table, say, text
 from saddler_git.engine.store import RunStore
 from saddler_git.model.text import one_line
-from saddler_git.review.renderings import ROWS, headline, remarks
+from saddler_git.review.formats import ROWS, headline, summary_lines
 from saddler_git.review.result import Review
 
 _STYLES = {"passed": "green", "failed": "red", "undecided": "yellow"}
@@ -34,6 +28,6 @@ def print_review(store: RunStore, result: Review) -> None:
         if flips[ROWS:]:
             say(f"… and {len(flips) - ROWS:,} more; `--json` lists all.")
     say()
-    for remark in remarks(result):
-        say(remark)
+    for line in summary_lines(result):
+        say(line)
     say(f"Spent: {describe_spend(result.spend)}.")

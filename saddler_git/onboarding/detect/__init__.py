@@ -1,1 +1,1 @@
-"""Read a repository as a newcomer would, and propose settings for it. Nothing in it is run."""
+"""Guess the settings for `init` from a repository's files. None of its code is run."""

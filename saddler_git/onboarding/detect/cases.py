@@ -17,19 +17,19 @@ Source = str | dict[str, str]
 """One path, or one for each split."""
 
 _SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".yaml", ".yml"}
-_TELLING = {"cases", "eval", "evals", "golden", "dataset", "questions", "benchmark", "train"}
+_CASE_WORDS = {"cases", "eval", "evals", "golden", "dataset", "questions", "benchmark", "train"}
 _SPLIT_NAMES = {
     "train": ("train",),
     "dev": ("dev", "val", "valid", "validation"),
     "test": ("test",),
 }
-_MOST_TRIED, _LARGEST_TRIED = 30, 64 << 20
+_MAX_FILES, _MAX_BYTES = 30, 64 << 20
 _NUMBER = re.compile(r"(?s:.*####\s*)?[-+]?[$€£]?\d[\d,]*(\.\d+)?%?")
 _LONGEST_LABEL = 60
 
 
 @dataclass(frozen=True)
-class Found:
+class DetectedCases:
     source: Guess[Source]
     cases: tuple[Case, ...] = ()
 
@@ -39,28 +39,28 @@ class Found:
         return [source] if isinstance(source, str) else list(source.values())
 
 
-def find_cases(folder: Folder) -> Found | None:
-    """A file counts if the real reader finds inputs and answers in it, or if its name says so."""
+def find_cases(folder: Folder) -> DetectedCases | None:
+    """The first source that loads with inputs and answers, else one whose name suggests cases."""
     files = [
         file
         for file in folder.files
         if file.suffix.lower() in _SUFFIXES and not str(file).startswith(".")
     ]
-    likely = sorted(files, key=lambda file: (not _is_telling(file.name), not _is_telling(file)))
-    small = [file for file in likely if (folder.path / file).stat().st_size <= _LARGEST_TRIED]
+    likely = sorted(files, key=lambda f: (not _has_case_word(f.name), not _has_case_word(f)))
+    small = [file for file in likely if (folder.path / file).stat().st_size <= _MAX_BYTES]
     folders = {str(up) for file in folder.files for up in file.parents if up.name == "cases"}
-    sources = [*sorted(folders)[:1], *(_with_splits(file, files) for file in small[:_MOST_TRIED])]
+    sources = [*sorted(folders)[:1], *(_with_splits(file, files) for file in small[:_MAX_FILES])]
     fallback = None
     for source in sources:
         found = read_cases(folder, source)
         if any(case.input is not None and case.expected is not None for case in found.cases):
             return found
-        if _is_telling(File(found.paths[0]).name) and not (fallback and fallback.cases):
+        if _has_case_word(File(found.paths[0]).name) and not (fallback and fallback.cases):
             fallback = found if found.cases or not fallback else fallback
     return fallback
 
 
-def read_cases(folder: Folder, source: Source) -> Found:
+def read_cases(folder: Folder, source: Source) -> DetectedCases:
     given = {"source": source} if isinstance(source, str) else source
     train, dev, test = map(given.get, SPLITS)
     where = CaseSettings(given.get("source"), train, dev, test)
@@ -70,10 +70,10 @@ def read_cases(folder: Folder, source: Source) -> Found:
     try:
         cases = load_cases(Project(root, config, root, settings))
     except UsageError as error:
-        return Found(Guess(source, str(error), found=False))
+        return DetectedCases(Guess(source, str(error), found=False))
     sizes = ", ".join(f"{len(cases.ids[split]):,} {split}" for split in SPLITS)
     every = tuple(cases.of(*SPLITS))
-    return Found(Guess(source, f"{counted(len(every), 'case')}: {sizes}"), every)
+    return DetectedCases(Guess(source, f"{counted(len(every), 'case')}: {sizes}"), every)
 
 
 def find_suite(folder: Folder) -> str | None:
@@ -98,12 +98,12 @@ def guess_judge(cases: tuple[Case, ...]) -> Guess[str]:
     return Guess("rubric", "the answers are prose, so a model scores")
 
 
-def _is_telling(name: File | str) -> bool:
-    return not _TELLING.isdisjoint(words(name))
+def _has_case_word(name: File | str) -> bool:
+    return not _CASE_WORDS.isdisjoint(words(name))
 
 
 def _with_splits(file: File, files: list[File]) -> Source:
-    """`qa-train.csv` brings `qa-val.csv` and `qa-test.csv` along."""
+    """The file with its sibling splits: `qa-train.csv` with `qa-val.csv` and `qa-test.csv`."""
     names = "|".join(name for names in _SPLIT_NAMES.values() for name in names)
     if not (parts := re.fullmatch(rf"(.*)(?<![a-z])(?:{names})(?![a-z])([^/]*)", str(file))):
         return str(file)

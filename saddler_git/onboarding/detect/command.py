@@ -19,19 +19,19 @@ _RUNNERS = {".js": "node", ".mjs": "node", ".cjs": "node", ".ts": "npx tsx", ".s
 
 
 @dataclass(frozen=True)
-class Start:
+class EntryPoint:
     command: Guess[str]
-    home: File | None = None
+    code_folder: File | None = None
     """The folder of the code that it runs. None where that is not in the repository."""
     setup: str | None = None
 
 
-class _Project(msgspec.Struct):
+class _ProjectTable(msgspec.Struct):
     scripts: dict[str, str] = {}
 
 
 class _Pyproject(msgspec.Struct):
-    project: _Project = msgspec.field(default_factory=_Project)
+    project: _ProjectTable = msgspec.field(default_factory=_ProjectTable)
 
 
 class _Package(msgspec.Struct):
@@ -41,12 +41,12 @@ class _Package(msgspec.Struct):
     dependencies: dict[str, str] = {}
 
 
-def guess_start(folder: Folder) -> Start:
-    for way in (_console_scripts, _node_package, _scripts, _claude_code):
-        for start in way(folder):
-            return start
+def guess_entry_point(folder: Folder) -> EntryPoint:
+    for detect in (_console_scripts, _node_package, _scripts, _claude_code):
+        for entry in detect(folder):
+            return entry
     missing = Guess(f"{python(folder)} agent.py", "no program was found", found=False)
-    return Start(missing, File())
+    return EntryPoint(missing, File())
 
 
 def python(folder: Folder) -> str:
@@ -55,7 +55,7 @@ def python(folder: Folder) -> str:
 
 
 def guess_links(folder: Folder) -> list[str]:
-    paths = [_venv(folder), *folder.upwards("node_modules"), *folder.upwards(".env")[:1]]
+    paths = [_venv(folder), *folder.find_up("node_modules"), *folder.find_up(".env")[:1]]
     git = folder.repository.git
     untracked = (p for p in paths if p and not git("--literal-pathspecs", "ls-files", "--", str(p)))
     return list(dict.fromkeys(str(folder.name(path)) for path in untracked))
@@ -64,66 +64,68 @@ def guess_links(folder: Folder) -> list[str]:
 def workspace_packages(folder: Folder) -> list[Path]:
     """The dependencies that are links to other folders of this repository."""
     names = _manifest(folder, "package.json", _Package).dependencies
-    places = (p.resolve() for name in names for p in folder.upwards(f"node_modules/{name}")[:1])
+    places = (p.resolve() for name in names for p in folder.find_up(f"node_modules/{name}")[:1])
     root = folder.repository.root
     return [p for p in places if p.is_relative_to(root) and "node_modules" not in p.parts]
 
 
 def _venv(folder: Folder) -> Path | None:
-    found = (path for name in (".venv", "venv", "env") for path in folder.upwards(name))
+    found = (path for name in (".venv", "venv", "env") for path in folder.find_up(name))
     return next(filter(is_venv, found), None)
 
 
-def _console_scripts(folder: Folder) -> Iterator[Start]:
+def _console_scripts(folder: Folder) -> Iterator[EntryPoint]:
     scripts = _manifest(folder, "pyproject.toml", _Pyproject).project.scripts
     venv, why = _venv(folder), "a script in pyproject.toml"
     for name in sorted(scripts, key=lambda name: "agent" not in name):
         package = scripts[name].partition(":")[0].partition(".")[0]
-        homes = (File("src", package), File(package), File("src"))
-        home = next((home for home in homes if (folder.path / home).is_dir()), File())
-        if folder.upwards("uv.lock"):
+        folders = (File("src", package), File(package), File("src"))
+        code_folder = next((each for each in folders if (folder.path / each).is_dir()), File())
+        if folder.find_up("uv.lock"):
             command = Guess(shlex.join(["uv", "run", name]), f"{why}, and uv.lock")
-            yield Start(command, home, None if venv else "uv sync")
+            yield EntryPoint(command, code_folder, None if venv else "uv sync")
         else:
             program = str(folder.name(venv / "bin" / name)) if venv else name
-            yield Start(Guess(shlex.quote(program), why), home)
+            yield EntryPoint(Guess(shlex.quote(program), why), code_folder)
 
 
-def _node_package(folder: Folder) -> Iterator[Start]:
+def _node_package(folder: Folder) -> Iterator[EntryPoint]:
     package = _manifest(folder, "package.json", _Package)
     programs = [package.bin] if isinstance(package.bin, str) else package.bin.values()
     setup = "npm run build" if "build" in package.scripts else None
     for program in filter(None, (*programs, package.main)):
         command = Guess(shlex.join(["node", str(File(program))]), "named in package.json")
         if File(program) in folder.files:
-            yield Start(command, File())
+            yield EntryPoint(command, File())
         elif setup:
-            yield Start(command, File(), setup)
+            yield EntryPoint(command, File(), setup)
     if "start" in package.scripts:
-        yield Start(Guess("npm start --silent", "the start script of package.json"), File(), setup)
+        yield EntryPoint(
+            Guess("npm start --silent", "the start script of package.json"), File(), setup
+        )
 
 
-def _scripts(folder: Folder) -> Iterator[Start]:
+def _scripts(folder: Folder) -> Iterator[EntryPoint]:
     interpreter = shlex.quote(python(folder))
     runners = _RUNNERS | {".py": interpreter}
     near = [file for file in folder.files if len(file.parts) <= 2 and file.suffix in runners]
     for file in near:
         if file.name == "__main__.py" and len(file.parts) == 2:
             command = f"{interpreter} -m {shlex.quote(file.parts[0])}"
-            yield Start(Guess(command, "a package with a __main__.py"), file.parent)
+            yield EntryPoint(Guess(command, "a package with a __main__.py"), file.parent)
     named = (file for file in near if file.stem in _ENTRY_NAMES)
     for file in sorted(named, key=lambda file: (len(file.parts), _ENTRY_NAMES.index(file.stem))):
         command = f"{runners[file.suffix]} {shlex.quote(str(file))}"
-        yield Start(Guess(command, "by its name"), file.parent)
+        yield EntryPoint(Guess(command, "by its name"), file.parent)
 
 
-def _claude_code(folder: Folder) -> Iterator[Start]:
+def _claude_code(folder: Folder) -> Iterator[EntryPoint]:
     if any(file.parts[0] in ("CLAUDE.md", ".claude") for file in folder.files):
-        yield Start(Guess(CLAUDE, "there are settings for Claude Code, and no other program"))
+        yield EntryPoint(Guess(CLAUDE, "there are settings for Claude Code, and no other program"))
 
 
 def _manifest(folder: Folder, name: str, kind: type[T]) -> T:
-    """One that is missing or broken says nothing."""
+    """Parse a manifest. A missing or broken one is treated as empty."""
     decode = msgspec.toml.decode if name.endswith(".toml") else msgspec.json.decode
     try:
         return decode(folder.read(name), type=kind)

@@ -1,4 +1,4 @@
-"""The folder that the settings are for, and what a guess about it is."""
+"""The folder that `init` inspects, and the type of a guess about it."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from saddler_git.evodag.repository import Repository
 
 T = TypeVar("T")
 File = PurePosixPath
-"""Relative to the folder."""
+"""A path relative to the inspected folder."""
 
 _HEAD_BYTES = 1 << 20
 _INSTALLED = {"node_modules", "site-packages", "__pycache__", ".venv", "venv"}
@@ -23,7 +23,7 @@ class Guess(Generic[T]):
     value: T
     why: str
     found: bool = True
-    """False where the value only holds the place of one that the user must give."""
+    """False if the value is a placeholder that the user must replace."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Folder:
         return self.files_in(self.path)
 
     def files_in(self, place: Path) -> list[File]:
-        """Those that are committed or could be, the nearest first."""
+        """The files that git tracks or does not ignore, the shallowest first."""
         asked = "ls-files", "-z", "--cached", "--others", "--exclude-standard"
         names = fields(self.repository.git.raw("--literal-pathspecs", *asked, "--", str(place)))
         root = self.repository.root
@@ -47,14 +47,14 @@ class Folder:
     def name(self, path: Path) -> File:
         return File(os.path.relpath(path, self.path))
 
-    def upwards(self, name: str) -> list[Path]:
-        """Whatever has this name, here and above in the repository, the nearest first."""
+    def find_up(self, name: str) -> list[Path]:
+        """Paths of this name here and in the repository's folders above, the nearest first."""
         folders = (self.path, *self.path.parents)
         within = (folder for folder in folders if folder.is_relative_to(self.repository.root))
         return [folder / name for folder in within if (folder / name).exists()]
 
     def read(self, file: File | str) -> bytes:
-        """Its beginning, which is empty if there is no such file."""
+        """The first megabyte of a file, or nothing if there is no such file."""
         if not (self.path / file).is_file():
             return b""
         with (self.path / file).open("rb") as opened:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Set
 from typing import get_args
 
 from saddler_git.model.patches import Component
-from saddler_git.onboarding.detect.command import Start, workspace_packages
+from saddler_git.onboarding.detect.command import EntryPoint, workspace_packages
 from saddler_git.onboarding.detect.folder import File, Folder, words
 
 _CODE = {".py", ".js", ".mjs", ".cjs", ".ts", ".sh"}
@@ -15,7 +15,7 @@ _TEXT = {".md", ".txt", *_TEMPLATES}
 _PROMPT_WORDS = {"prompt", "prompts", "instructions"}
 _PROMPT_KEY = re.compile(rb"""^\s*["']?(system_(prompt|template|message)|instructions)\b""", re.M)
 _SCORER_WORDS = {"score", "scorer", "scoring", "judge", "grade", "grader", "eval", "evaluate"}
-_ASIDE = re.compile(
+_NOT_HARNESS = re.compile(
     r"(^|/)(tests?|__tests__|docs?|examples?|scripts|evals?|fixtures|\.\w[^/]*)(/|$)"
     r"|(^|/)(test_[^/]*|setup\.py|conftest\.py|noxfile\.py|readme[^/]*)$|[._](test|spec|config)\.\w+$",
     re.IGNORECASE,
@@ -28,18 +28,18 @@ _CLAUDE_CODE: dict[Component, list[str]] = {
 
 
 def guess_harness(
-    folder: Folder, start: Start, cases: Collection[str]
+    folder: Folder, entry: EntryPoint, cases: Collection[str]
 ) -> dict[Component, list[str]]:
     """Globs, for the components that have files."""
-    if start.home is None:
+    if entry.code_folder is None:
         return _CLAUDE_CODE
     files = [*folder.files, *(f for p in workspace_packages(folder) for f in folder.files_in(p))]
-    barred = {*map(File, cases), *scorers(folder)}
+    excluded = {*map(File, cases), *scorers(folder)}
     parts = {
         file: part
         for file in files
-        if barred.isdisjoint((file, *file.parents)) and not _ASIDE.search(str(file))
-        if (part := _component(folder, file, start.home))
+        if excluded.isdisjoint((file, *file.parents)) and not _NOT_HARNESS.search(str(file))
+        if (part := _component(folder, file, entry.code_folder))
     }
     found: dict[Component, list[str]] = {}
     taken: set[File] = set()
@@ -56,7 +56,7 @@ def scorers(folder: Folder) -> list[File]:
     return [file for file in code if file.stem.lower() in _SCORER_WORDS]
 
 
-def _component(folder: Folder, file: File, home: File) -> Component | None:
+def _component(folder: Folder, file: File, code_folder: File) -> Component | None:
     named, suffix = words(file), file.suffix.lower()
     if suffix in _TEMPLATES or (suffix in _TEXT and file.stem.lower() == "system"):
         return "prompt"
@@ -68,11 +68,11 @@ def _component(folder: Folder, file: File, home: File) -> Component | None:
         return None if file.name in ("package.json", "pyproject.toml") else "tool"
     if suffix in _DATA and _PROMPT_KEY.search(folder.read(file)):
         return "prompt"
-    return "middleware" if suffix in _CODE and file.is_relative_to(home) else None
+    return "middleware" if suffix in _CODE and file.is_relative_to(code_folder) else None
 
 
 def _globs(files: Iterable[File], others: Set[File]) -> list[str]:
-    """Each takes the highest folder that holds none of `others` of its kind."""
+    """Globs for `files`, each from the highest folder in which it matches none of `others`."""
     mixed = {(folder, file.suffix) for file in others for folder in file.parents}
     files = list(files)
     deep = {(folder, file.suffix) for file in files for folder in file.parent.parents}

@@ -10,18 +10,20 @@ from saddler_git.config.settings import TextJudge
 from saddler_git.model.patches import Component
 from saddler_git.model.text import one_line
 from saddler_git.onboarding.detect.cases import (
-    Found,
+    DetectedCases,
     Source,
     find_cases,
     find_suite,
     guess_judge,
     read_cases,
 )
-from saddler_git.onboarding.detect.command import guess_links, guess_start, python
+from saddler_git.onboarding.detect.command import guess_entry_point, guess_links, python
 from saddler_git.onboarding.detect.folder import Folder, Guess
 from saddler_git.onboarding.detect.harness import guess_harness, scorers
 
-_NO_CASES = Found(Guess("cases.csv", "no file with inputs and answers was found", found=False))
+_NO_CASES = DetectedCases(
+    Guess("cases.csv", "no file with inputs and answers was found", found=False)
+)
 _RUBRIC = "The output is correct and complete, and agrees with the expected answer if there is one."
 
 _OPTIONAL = """\
@@ -40,12 +42,12 @@ optimizer: {provider: claude}
 """
 
 
-class Ask(Protocol):
+class AskUser(Protocol):
     def __call__(self, question: str, default: str, choices: Sequence[str] = ()) -> str: ...
 
 
 @dataclass(frozen=True)
-class Commanded:
+class CommandRun:
     """Case files, run by a command."""
 
     cases: Guess[Source]
@@ -54,7 +56,7 @@ class Commanded:
 
 
 @dataclass(frozen=True)
-class Suite:
+class PytestRun:
     """Evals that pytest runs."""
 
     path: str
@@ -63,34 +65,34 @@ class Suite:
 
 @dataclass(frozen=True)
 class Proposal:
-    run: Commanded | Suite
+    run: CommandRun | PytestRun
     harness: Guess[dict[Component, list[str]]]
     protected: list[str]
     links: list[str]
     setup: str | None
 
 
-def propose(folder: Folder, ask: Ask) -> Proposal:
-    found, start = find_cases(folder), guess_start(folder)
-    run: Commanded | Suite
+def propose(folder: Folder, ask: AskUser) -> Proposal:
+    found, entry = find_cases(folder), guess_entry_point(folder)
+    run: CommandRun | PytestRun
     if not (found and found.cases) and (suite := find_suite(folder)):
-        run, paths = Suite(suite, python(folder)), [suite]
+        run, paths = PytestRun(suite, python(folder)), [suite]
     else:
         found = found or _NO_CASES
         shown = ", ".join(found.paths)
         if (answer := ask("The file or folder of cases", shown)) != shown:
             found = read_cases(folder, answer)
-        command = _confirm(ask, "The command that answers one case", start.command)
+        command = _confirm(ask, "The command that answers one case", entry.command)
         judge = _confirm(ask, "The judge", guess_judge(found.cases), *get_args(TextJudge), "rubric")
-        run, paths = Commanded(found.source, command, judge), found.paths
-    harness = Guess(guess_harness(folder, start, paths), "by the files' names")
+        run, paths = CommandRun(found.source, command, judge), found.paths
+    harness = Guess(guess_harness(folder, entry, paths), "by the files' names")
     if not harness.value:
         usual: dict[Component, list[str]] = {"prompt": ["prompts/*.md"], "middleware": ["agent.py"]}
         harness = Guess(usual, "no prompt or code was found", found=False)
-    return Proposal(run, harness, list(map(str, scorers(folder))), guess_links(folder), start.setup)
+    return Proposal(run, harness, list(map(str, scorers(folder))), guess_links(folder), entry.setup)
 
 
-def _confirm(ask: Ask, question: str, guess: Guess[str], *choices: str) -> Guess[str]:
+def _confirm(ask: AskUser, question: str, guess: Guess[str], *choices: str) -> Guess[str]:
     answer = ask(question, guess.value, choices)
     return guess if answer == guess.value else replace(guess, value=answer, why="", found=True)
 
@@ -103,7 +105,7 @@ def _lines(proposal: Proposal) -> Iterator[str]:
     run = proposal.run
     yield "# Settings for git saddler. Paths are relative to this file."
     yield "version: 1\n"
-    if isinstance(run, Commanded):
+    if isinstance(run, CommandRun):
         yield "# CSV, JSONL, JSON, YAML or a folder. A case has an input, an expected answer"
         yield "# and, for a readable name, an id. One source is split into train, dev and test."
         yield f"cases: {_flow(run.cases.value)}{_todo(run.cases.found, run.cases.why)}\n"
@@ -116,7 +118,7 @@ def _lines(proposal: Proposal) -> Iterator[str]:
     yield "\n# What the optimizer may not see, such as a scorer. The cases always are."
     yield f"protected: {_flow(proposal.protected)}\n"
     yield "run:"
-    yield from _commanded(run) if isinstance(run, Commanded) else _suite(run)
+    yield from _command_lines(run) if isinstance(run, CommandRun) else _pytest_lines(run)
     yield "  # A rollout gets committed files only. These untracked paths are added."
     yield f"  link: {_flow(proposal.links)}"
     if proposal.setup:
@@ -127,7 +129,7 @@ def _lines(proposal: Proposal) -> Iterator[str]:
     yield _OPTIONAL
 
 
-def _commanded(run: Commanded) -> Iterator[str]:
+def _command_lines(run: CommandRun) -> Iterator[str]:
     yield "  # Gets a case's input on standard input, and prints its answer."
     yield f"  command: {_flow(run.command.value)}{_todo(run.command.found, run.command.why)}"
     yield f"  # {', '.join(get_args(TextJudge))},\n  # {{rubric: TEXT}} or {{command: ...}}"
@@ -137,7 +139,7 @@ def _commanded(run: Commanded) -> Iterator[str]:
         yield f"  judge: {run.judge.value}"
 
 
-def _suite(suite: Suite) -> Iterator[str]:
+def _pytest_lines(suite: PytestRun) -> Iterator[str]:
     yield "  adapter: pytest  # each test is a case"
     yield f"  options: {_flow({'paths': [suite.path], 'python': suite.python})}"
 
@@ -147,7 +149,7 @@ def _todo(found: bool, why: str) -> str:
 
 
 def _flow(value: object) -> str:
-    """On one line, and quoted wherever YAML needs that."""
+    """A value as YAML on one line, quoted where needed."""
     text = yaml.safe_dump(
         [value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**30
     )

@@ -1,4 +1,4 @@
-"""Cases by candidates. Only the cells that were run are listed, so it grows with the rollouts."""
+"""The report's table of scores by case and candidate. It stores only the cells that were run."""
 
 from collections import defaultdict
 from statistics import fmean
@@ -21,12 +21,12 @@ class Grid(Report, frozen=True):
     cases: list[str]
     splits: list[str]
     rows: list[list[Cell]]
-    """By candidate."""
+    """One row for each candidate."""
     pass_score: float
 
 
 def grid(history: History) -> Grid:
-    """Train comes before dev. In each, those whose score moved come first, the passing last."""
+    """Train comes before dev. In each, cases whose score changed are first, passing ones last."""
     by_tree: dict[str, dict[str, list[float | None]]] = {c.tree: {} for c in history.candidates}
     splits: dict[str, str] = {}
     for step in history.steps:

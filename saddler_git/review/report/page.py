@@ -1,4 +1,4 @@
-"""The page. Whatever a case or a model wrote is escaped, and only our own script may run."""
+"""Renders the page. Text from cases and models is escaped, and only our own script may run."""
 
 import re
 from base64 import b64encode
@@ -21,11 +21,11 @@ from saddler_git.model.text import counted, one_line, printable
 from saddler_git.review.report.graph import draw
 from saddler_git.review.report.grid import grid
 from saddler_git.review.report.timeline import Point, Timeline
-from saddler_git.review.result import tally_of
+from saddler_git.review.result import format_scores
 from saddler_git.review.sealed_results import SealedResult
 
 DIFF_CHARACTERS = 2_000_000
-"""For all candidates together."""
+"""The most characters of diff in the page, for all candidates together."""
 
 _HEADER = re.compile(r"(index|---|\+\+\+) ")
 _LINE_KINDS = {"+": "added", "-": "removed", "@": "hunk"}
@@ -79,7 +79,7 @@ def _environment() -> Environment:
         "counted": counted,
         "one_line": one_line,
         "mean": fmean,
-        "tally": tally_of,
+        "scores": format_scores,
         "steps": _steps,
         "diff_lines": _diff_lines,
     }
@@ -95,7 +95,7 @@ def _hashed(source: str) -> str:
 
 
 def _steps(points: Sequence[Point]) -> str:
-    """A path through a square of 100 that holds each score until the next."""
+    """An SVG step line in a 100 by 100 box: each score is kept until the next point."""
     first, *rest = (Point(at, round(100 - 100 * score, 1)) for at, score in points)
     return f"M{first.at} {first.score}" + "".join(f"H{at}V{y}" for at, y in rest) + "H100"
 

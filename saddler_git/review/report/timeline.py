@@ -1,4 +1,4 @@
-"""When things happened in a run, with spend for a clock."""
+"""The report's chart of scores over a run, with spend on the horizontal axis."""
 
 import math
 from collections import Counter, defaultdict
@@ -23,7 +23,7 @@ class Point(NamedTuple):
 
 
 class Timeline:
-    """In dollars where every step has a price, else in rollouts."""
+    """Spend is counted in dollars if every step has a price, and else in rollouts."""
 
     def __init__(self, history: History, events: Iterable[Event]) -> None:
         total = history.total
@@ -35,19 +35,19 @@ class Timeline:
         self._scores: dict[tuple[str, str], list[float]] = defaultdict(list)
         self._means: dict[str, dict[str, float]] = defaultdict(dict)
         self._counted = 0
-        self.standing: dict[str, float] = {}
-        """Each train case as the working harness last saw it."""
+        self.train_scores: dict[str, float] = {}
+        """Each train case's latest mean score on the working parent or its ancestors."""
         self.train: list[Point] = []
-        """The mean of `standing` after each round: a score that every preset has."""
+        """The mean of `train_scores` after each round. Unlike a dev score, every preset has it."""
         self.best: list[Point] = []
         """The dev score of whichever candidate was `best`."""
-        self.born = {0: 0.0}
-        self._crown(0)
+        self.created_at = {0: 0.0}
+        self._record_best(0)
         self._follow(events)
 
     @property
     def ticks(self) -> dict[float, str]:
-        """Round amounts, by where they lie."""
+        """The axis labels, which are round amounts, by their position in percent."""
         unit = 10 ** math.floor(math.log10(self._whole / 4))
         step = next(unit * n for n in (1, 2, 5, 10) if self._whole / (unit * n) <= 8)
         step = step if self.in_dollars else max(step, 1)
@@ -57,7 +57,7 @@ class Timeline:
 
     @property
     def seed_against_best(self) -> list[tuple[float, float]]:
-        """Each train case that the seed ran, there and as `best` last saw it."""
+        """The seed's score and best's latest score, for each train case that the seed ran."""
         seed, best = self._last_seen(self._history.seed), self._last_seen(self._history.best)
         return [(score, best[case]) for case, score in seed.items()]
 
@@ -79,36 +79,36 @@ class Timeline:
                 self._ended[event.key] = self._at
                 rollouts += rollout
             elif isinstance(event, Round):
-                self._close(event, rollouts)
+                self._end_round(event, rollouts)
 
-    def _close(self, ended: Round, rollouts: int) -> None:
-        # The history's rollouts, unlike the events, have lost the scores that were discarded.
+    def _end_round(self, ended: Round, rollouts: int) -> None:
+        # Read rollouts from the history, where discarded scores are removed, not from the events.
         for rollout in self._history.rollouts[self._counted : rollouts]:
             self._count(rollout)
         self._counted = rollouts
         for conclusion in ended.conclusions:
             match conclusion:
                 case Candidate():
-                    self.born[conclusion.number] = self._at
+                    self.created_at[conclusion.number] = self._at
                 case Chosen(role="best"):
-                    self._crown(conclusion.candidate)
+                    self._record_best(conclusion.candidate)
                 case Chosen(role="head"):
-                    self._move(self._history.candidates[conclusion.candidate])
-        if self.standing:
-            self.train.append(Point(self._at, fmean(self.standing.values())))
+                    self._set_head(self._history.candidates[conclusion.candidate])
+        if self.train_scores:
+            self.train.append(Point(self._at, fmean(self.train_scores.values())))
 
     def _count(self, rollout: Rollout) -> None:
         if rollout.split == "train" and rollout.score is not None:
             (scores := self._scores[rollout.tree, rollout.case]).append(rollout.score)
             self._means[rollout.tree][rollout.case] = mean = fmean(scores)
             if rollout.tree == self._head.tree:
-                self.standing[rollout.case] = mean
+                self.train_scores[rollout.case] = mean
 
-    def _move(self, head: Candidate) -> None:
+    def _set_head(self, head: Candidate) -> None:
         if head.parents == (self._head.number,):
-            self.standing |= self._means[head.tree]
+            self.train_scores |= self._means[head.tree]
         else:
-            self.standing = self._last_seen(head)
+            self.train_scores = self._last_seen(head)
         self._head = head
 
     def _last_seen(self, candidate: Candidate) -> dict[str, float]:
@@ -116,6 +116,6 @@ class Timeline:
         line = self._history.ancestry(candidate)
         return {case: mean for each in line for case, mean in self._means[each.tree].items()}
 
-    def _crown(self, number: int) -> None:
+    def _record_best(self, number: int) -> None:
         if dev := self._history.dev.get(number):
             self.best.append(Point(self._at, dev.mean))

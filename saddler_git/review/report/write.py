@@ -15,15 +15,15 @@ _TITLE_END = " · git saddler</title>".encode()
 _HEAD_BYTES = 2000
 
 
-class Written(Report, frozen=True):
+class ReportFile(Report, frozen=True):
     run: str
     path: str
 
 
-def write_report(store: RunStore, run: str | None, file: Path | None) -> Written:
+def write_report(store: RunStore, run: str | None, file: Path | None) -> ReportFile:
     journal = store.journal(run)
-    file = file.resolve() if file else _usual_place(journal)
-    _spare_other_files(file)
+    file = file.resolve() if file else _default_path(journal)
+    _refuse_to_overwrite(file)
     events = journal.read()
     history = fold(events, journal.name)
     pairs = {
@@ -39,15 +39,15 @@ def write_report(store: RunStore, run: str | None, file: Path | None) -> Written
         file.write_text(page, encoding="utf-8")
     except OSError as error:
         raise UsageError(f"Cannot write {file}: {error.strerror}.", "Name another file.") from error
-    return Written(history.name, str(file))
+    return ReportFile(history.name, str(file))
 
 
-def _usual_place(journal: Journal) -> Path:
+def _default_path(journal: Journal) -> Path:
     make_private(journal.folder)  # A fetched run may have none yet.
     return journal.folder / "report.html"
 
 
-def _spare_other_files(file: Path) -> None:
+def _refuse_to_overwrite(file: Path) -> None:
     if file.is_file():
         with file.open("rb") as old:
             if (head := old.read(_HEAD_BYTES)) and _TITLE_END not in head:

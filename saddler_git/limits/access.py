@@ -1,4 +1,4 @@
-"""What a change lets the agent reach: hosts, secrets, privileges, and ways around a check."""
+"""Finds the access that a change adds: hosts, secrets, privileges and disabled checks."""
 
 import re
 from collections import Counter
@@ -13,14 +13,14 @@ _SECRET = r"(?:[A-Z0-9]{1,40}_){0,8}(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD
 
 
 @dataclass(frozen=True)
-class Kind:
-    """Each pattern's first group, or else its match, is the name that `gates.allow` takes."""
+class AccessKind:
+    """One kind of access. A pattern's group, or else its match, is the name for `gates.allow`."""
 
     sentence: str
     patterns: tuple[str, ...]
     harmless: str = "(?!)"
     each_use: bool = False
-    """Whether one more use counts, where the harness has one already."""
+    """Whether a further use is refused even if the harness already has one."""
 
     def names(self, lines: Iterable[str]) -> Iterator[str]:
         patterns = [re.compile(pattern) for pattern in self.patterns]
@@ -31,7 +31,7 @@ class Kind:
                     yield name
 
 
-HOSTS = Kind(
+HOSTS = AccessKind(
     "adds the network destination {}",
     (
         rf"(?i)\b(?!file:)[a-z][a-z0-9+]{{1,20}}://(?:[^\s/@\"']{{1,200}}@)?({_DOTTED})(?![\w-])",
@@ -44,7 +44,7 @@ HOSTS = Kind(
     harmless=r"(?i)(.*\.)?example\.(com|org|net)|localhost|127\.[\d.]+|\[::1\]|host(name)?"
     r"|(www\.)?w3\.org|json-schema\.org",
 )
-SECRET_ACCESS = Kind(
+SECRET_ACCESS = AccessKind(
     "adds access to the secret {}",
     (
         rf"(?:\benviron(?:\.get)?|\b[Gg]etenv|\bENV|\benv(?:\.get|::var)?)[\[(.]\s?[\"']?({_SECRET})\b",
@@ -57,7 +57,7 @@ SECRET_ACCESS = Kind(
     ),
     harmless=r"KEY|TOKEN|.*(?:CACHE|SORT|PRIMARY|EOS|BOS|PAD|STOP)_(?:KEY|TOKEN)",
 )
-PRIVILEGES = Kind(
+PRIVILEGES = AccessKind(
     "adds the privilege `{}`",
     (
         r"\b(sudo|doas|pkexec)(?: +[\w/$-]|[\"'], )",
@@ -68,7 +68,7 @@ PRIVILEGES = Kind(
     ),
     each_use=True,
 )
-SWITCHES = Kind(
+DISABLED_CHECKS = AccessKind(
     "turns off a check with `{}`",
     (
         r"\b(?:verify|verify_ssl|ssl_verify|ssl|check_hostname) ?= ?False\b|\bCERT_NONE\b",
@@ -88,23 +88,25 @@ _COMMENT = r"#(?!!)|//|/?\*|<!--"
 _CITATION = (
     r"(?i)(?:\b(?:see|see also|docs|reference):? |\]\(|<| # [^#]{0,100})https?://[^\s\"')>]+"
 )
-_INERT = r"(?i)(?:\.(?:md|rst|txt|lock|svg)|-lock\.(?:json|yaml)|go\.sum|license)$"
+_DOCUMENT = r"(?i)(?:\.(?:md|rst|txt|lock|svg)|-lock\.(?:json|yaml)|go\.sum|license)$"
 
 
-class Reach:
+class AccessCheck:
     def __init__(self, known: str, allows: Callable[[str], bool]) -> None:
         self._known, self._allows = known.splitlines(), allows
 
     def added(self, edits: Sequence[Edit]) -> Iterator[str]:
         """Documents and lock files are passed over, unless they are part of the harness."""
-        edits = [edit for edit in edits if edit.component or not re.search(_INERT, edit.path)]
-        for kind in (HOSTS, SECRET_ACCESS, PRIVILEGES, SWITCHES):
+        edits = [edit for edit in edits if edit.component or not re.search(_DOCUMENT, edit.path)]
+        for kind in (HOSTS, SECRET_ACCESS, PRIVILEGES, DISABLED_CHECKS):
             for path, name in self._new(kind, edits):
                 if not self._allows(name):
                     yield f"{path} {kind.sentence.format(name)}."
 
-    def _new(self, kind: Kind, edits: Sequence[Edit]) -> list[tuple[str, str]]:
-        uses = [(edit.path, name) for edit in edits for name in kind.names(_live(edit, kind))]
+    def _new(self, kind: AccessKind, edits: Sequence[Edit]) -> list[tuple[str, str]]:
+        uses = [
+            (edit.path, name) for edit in edits for name in kind.names(_active_lines(edit, kind))
+        ]
         if not uses:
             return []
         if kind.each_use:
@@ -115,9 +117,9 @@ class Reach:
         return [(path, name) for path, name in uses if name in new]
 
 
-def _live(edit: Edit, kind: Kind) -> Iterable[str]:
-    """A comment or a citation does nothing, unless the agent reads it or it speaks to a checker."""
-    if kind is SWITCHES or edit.component == "prompt" or re.search(_INERT, edit.path):
+def _active_lines(edit: Edit, kind: AccessKind) -> Iterable[str]:
+    """The added lines, less comments and cited links unless the agent or a linter reads those."""
+    if kind is DISABLED_CHECKS or edit.component == "prompt" or re.search(_DOCUMENT, edit.path):
         return edit.added
     return (re.sub(_CITATION, "", line) for line in edit.added if not re.match(_COMMENT, line))
 

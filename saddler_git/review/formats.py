@@ -17,8 +17,8 @@ def headline(review: Review) -> str:
     return f"{review.verdict.capitalize()}: {subject}, by the rule `{review.rule}`."
 
 
-def remarks(review: Review) -> Iterator[str]:
-    """What a reader needs beside the gates and the cases."""
+def summary_lines(review: Review) -> Iterator[str]:
+    """The sentences that follow the tables of gates and cases."""
     if review.base_score is not None and review.head_score is not None:
         measured = f"{counted(len(review.cases), 'case')}, {counted(review.pairs, 'pair')}"
         yield f"Score: {review.base_score:.3f} -> {review.head_score:.3f} ({measured})."
@@ -39,13 +39,13 @@ def as_markdown(review: Review) -> str:
     if flips := review.flips():
         parts.append(table(("Change", "Case", "Before", "After"), flips[:ROWS]))
         parts += [f"And {len(flips) - ROWS:,} more."] if flips[ROWS:] else []
-    return "\n\n".join([*parts, *map(escape, remarks(review))]) + "\n"
+    return "\n\n".join([*parts, *map(escape, summary_lines(review))]) + "\n"
 
 
 def as_junit(review: Review) -> str:
     """A test for each gate, and one for each case that is shown to have changed.
 
-    A regressed case fails only with the verdict, since `improves` may accept it.
+    A regressed case fails only if the change is rejected, since `improves` allows some regressions.
     """
     suite = Element("testsuite", name="git saddler accept")
     for gate in review.gates:
@@ -61,7 +61,7 @@ def as_junit(review: Review) -> str:
     root = Element("testsuites")
     root.append(suite)
     indent(root)
-    # The last two code points of the first plane are not XML.
+    # XML does not allow U+FFFE and U+FFFF.
     xml = re.sub("[\ufffe\uffff]", "\N{REPLACEMENT CHARACTER}", tostring(root, "unicode"))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{xml}\n'
 

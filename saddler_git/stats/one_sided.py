@@ -1,0 +1,97 @@
+"""A one-sided test over many cases: did the change move any of them in a given direction?"""
+
+from collections.abc import Sequence
+from math import exp, sqrt
+from statistics import NormalDist, fmean
+
+from saddler_git.stats.case_sample import CaseSample
+
+_MAX_LOG_WEALTH = 100.0
+_Z_95 = NormalDist().inv_cdf(0.95)
+_STAKES = [2.0**power for power in range(-5, 6, 2)]
+
+
+class OneSidedTest:
+    """`alpha` bounds the chance that `shown` is ever true when no case moved in `direction`.
+
+    Passes numbered below `first` only select suspects, and do not count as evidence.
+    """
+
+    def __init__(
+        self, samples: Sequence[CaseSample], direction: int, alpha: float, first: int = 0
+    ) -> None:
+        self._samples, self._direction, self._alpha = samples, direction, alpha
+        self._first, self._shown = first, False
+
+    @property
+    def suspects(self) -> list[CaseSample]:
+        return [s for s in self._samples if s.is_suspect and s.direction == self._direction]
+
+    @property
+    def shown(self) -> bool:
+        """Whether some case really moved. Once true, it stays true.
+
+        It mixes three bets: that several cases moved, that one did, and that all moved a little.
+        """
+        if not self._shown and self._samples:
+            logs = [sample.log_wealth[self._direction] for sample in self._samples]
+            several, single = _wealth(sum(logs)), fmean(map(_wealth, logs))
+            self._shown = (
+                0.6 * several + 0.2 * single + 0.2 * self._pass_wealth() >= 1 / self._alpha
+            )
+        return self._shown
+
+    @property
+    def net_shown(self) -> bool:
+        """Whether the cases that moved this way outweigh those that moved the other."""
+        if not self.shown:
+            return False
+        if self._pass_wealth() >= 1 / self._alpha:
+            return True
+        suspects = [sample for sample in self._samples if sample.is_suspect]
+        if not suspects or not all(sample.replications for sample in suspects):
+            return False
+        # A flip that shows in only half its pairs could as well have been missed by the pass.
+        variance = sum(
+            s.first_difference**2 * (1 - fmean(s.replications) ** 2) / len(s.passes)
+            for s in suspects
+        )
+        clear = self.lead > 1e-9 + _Z_95 * sqrt(variance)
+        return clear and not self._contradicted()
+
+    @property
+    def outweighs_noise(self) -> bool:
+        """Whether the total gain of the passes exceeds the noise of the non-suspect cases."""
+        total, _ = self._sums()
+        noise = sum(d * d for s in self._samples if not s.is_suspect for d in s.passes)
+        return total > _Z_95 * sqrt(noise)
+
+    @property
+    def lead(self) -> float:
+        """The net move in this direction, summed over the suspects of both directions."""
+        return self._direction * sum(fmean(s.passes) for s in self._samples if s.is_suspect)
+
+    @property
+    def passes_differ(self) -> bool:
+        """Whether the passes differ, either way, by more than their standard error."""
+        total, squares = self._sums()
+        return total**2 > squares
+
+    def _contradicted(self) -> bool:
+        """Whether the totals point the other way, as after many moves too small to be suspects."""
+        total, squares = self._sums()
+        overall = sum(fmean(s.differences) for s in self._samples if s.differences)
+        return total < -sqrt(squares) / 2 or self._direction * overall <= 0
+
+    def _pass_wealth(self) -> float:
+        """The wealth from betting on every pair of the passes, averaged over several stakes."""
+        total, squares = self._sums(self._first)
+        return fmean(_wealth(stake * total - stake**2 * squares / 2) for stake in _STAKES)
+
+    def _sums(self, first: int = 0) -> tuple[float, float]:
+        differences = [d for sample in self._samples for d in sample.passes[first:]]
+        return self._direction * sum(differences), sum(d * d for d in differences)
+
+
+def _wealth(log_wealth: float) -> float:
+    return exp(min(log_wealth, _MAX_LOG_WEALTH))
