@@ -6,6 +6,7 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from saddler_git.config.project import load_project
+from saddler_git.engine.cache_keys import split_label
 from saddler_git.engine.components import Components
 from saddler_git.engine.measurements import open_scheduler
 from saddler_git.engine.prices import quote, usual_usd
@@ -22,7 +23,7 @@ from saddler_git.model.value import Report
 
 log = logging.getLogger("saddler_git")
 _LEAST_LIMIT = 20
-"""Three passes over a handful of cases would not cover the retries of one outage."""
+"""The lowest default limit on rollouts, so that even a tiny split has room to retry outages."""
 
 
 class CaseScore(Report, frozen=True):
@@ -50,7 +51,7 @@ def evaluate(
     jobs: int | None,
     progress: Progress,
 ) -> Evaluation:
-    """Under the working tree's settings and cases, and HEAD's judge."""
+    """Uses the working tree's settings and cases, and HEAD's judge."""
     repository, commit = store.repository, store.commit(revision)
     project = load_project(repository.root, store.config).overridden(run={"jobs": jobs})
     tree, seed = repository.tree_of(commit), repository.tree_of(repository.resolve("HEAD"))
@@ -66,10 +67,10 @@ def evaluate(
             usd = usual_usd(scheduler.ledger.rollouts.values(), project.settings.run.price)
             cases = counted(len(components.cases.ids[split]), f"{split} case")
             progress.say(f"{cases}: {quote(unpaid, usd, 'new rollout')}.")
-            scheduler.budget_guard.require(unpaid)  # or a refused call would count as a look
+            scheduler.budget_guard.require(unpaid)  # first, so that a refusal is not a look
             if split == "test":
                 scheduler.ledger.write(
-                    Tested(tree=tree, cases=components.digests["the test cases"])
+                    Tested(tree=tree, cases=components.digests[split_label("test")])
                 )
             rollouts = scheduler.run(trials, "eval")
     times = project.settings.run.repetitions
@@ -77,7 +78,7 @@ def evaluate(
     return Evaluation(
         commit,
         split,
-        fmean(rollout.score or 0.0 for rollout in rollouts),
+        fmean(rollout.score_or_zero for rollout in rollouts),
         sum(rollout.score is None for rollout in rollouts),
         tuple(_case_score(each, components.cases) for each in per_case),
         scheduler.budget_guard.spend,
@@ -98,6 +99,6 @@ def _trials(components: Components, tree: str, split: Split) -> list[Trial]:
 
 def _case_score(rollouts: list[Rollout], cases: Cases) -> CaseScore:
     valid = any(rollout.score is not None for rollout in rollouts)
-    worst = min(rollouts, key=lambda rollout: rollout.score or 0.0)
-    mean = fmean(rollout.score or 0.0 for rollout in rollouts)
+    worst = min(rollouts, key=lambda rollout: rollout.score_or_zero)
+    mean = fmean(rollout.score_or_zero for rollout in rollouts)
     return CaseScore(worst.case, mean if valid else None, cases[worst.case].input, worst.feedback)

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import asdict
 
-from saddler_git.commands.transfer import Copy
+from saddler_git.commands.transfer import JournalCopy
 from saddler_git.engine import views
 from saddler_git.engine.summary import summarize
 from saddler_git.evodag.journal import Journal
@@ -35,7 +35,7 @@ class Manifest(Report, frozen=True, kw_only=True):
     id: str
     format: int
     version: str
-    """Of saddler-git, when it exported."""
+    """The version of saddler-git that exported it."""
     created: float
     config: str
     preset: str
@@ -52,7 +52,7 @@ class _Identity(msgspec.Struct):
 
 def export(journal: Journal, folder: Path) -> Manifest:
     """The journal is read once, so the files agree even while the run goes on."""
-    copy = Copy(journal.name, journal.content())
+    copy = JournalCopy(journal.name, journal.content())
     history, started = copy.history, copy.history.started
     _refuse_a_used_folder(folder, started.id)
     files = {"events.jsonl": copy.content, **_tables(history, journal.is_locked)}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from saddler_git.commands.transfer import Copy, Transfer, clash
+from saddler_git.commands.transfer import JournalCopy, Transfer, clash
 from saddler_git.engine.run import held
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.refs import Refs, check_name
@@ -18,9 +18,9 @@ from saddler_git.model.text import listed
 
 
 @dataclass(frozen=True)
-class _Arrival:
-    theirs: Copy
-    ours: Copy
+class _IncomingRun:
+    theirs: JournalCopy
+    ours: JournalCopy
     """Empty if the run is new here."""
 
     @property
@@ -29,21 +29,21 @@ class _Arrival:
 
 
 def fetch(remote: Remote, run: str | None, alias: str | None, traces: bool) -> list[Transfer]:
-    """Every run there, or the one that is named. `alias` is the name that it gets here."""
+    """Fetch every run, or the one that is named. `alias` is the name that it gets here."""
     repository, there = remote.repository, remote.refs("refs/saddler/*")
     names = _names(remote, there, run)
     parts = ("journal", "candidates/*", "pending/*", *(["traces"] if traces else []))
     refs = (f"refs/saddler/{name}/{part}" for name in names for part in parts)
     with remote.fetched(*(ref for ref in refs if ref in there or "*" in ref)) as fetched:
         copies = [
-            Copy(name, journal_at(repository, fetched[f"refs/saddler/{name}/journal"]))
+            JournalCopy(name, journal_at(repository, fetched[f"refs/saddler/{name}/journal"]))
             for name in names
         ]
         for copy in copies:
             _refuse_incomplete(copy, fetched, remote)
-        arrivals = _arrivals(remote, copies, alias)
-        _take(repository, [arrival for arrival in arrivals if arrival.events], fetched)
-        return [_settle(remote, arrival, fetched) for arrival in arrivals]
+        runs = _match_to_local(remote, copies, alias)
+        _store_journals(repository, [incoming for incoming in runs if incoming.events], fetched)
+        return [_rebuild(remote, incoming, fetched) for incoming in runs]
 
 
 def _names(remote: Remote, there: Mapping[str, str], run: str | None) -> list[str]:
@@ -55,7 +55,7 @@ def _names(remote: Remote, there: Mapping[str, str], run: str | None) -> list[st
     return [run] if run else names
 
 
-def _refuse_incomplete(copy: Copy, fetched: Mapping[str, str], remote: Remote) -> None:
+def _refuse_incomplete(copy: JournalCopy, fetched: Mapping[str, str], remote: Remote) -> None:
     for number, candidate in enumerate(copy.history.candidates):
         if fetched.get(f"refs/saddler/{copy.name}/candidates/{number}") != candidate.commit:
             raise Refused(
@@ -64,15 +64,17 @@ def _refuse_incomplete(copy: Copy, fetched: Mapping[str, str], remote: Remote) -
             )
 
 
-def _arrivals(remote: Remote, copies: list[Copy], alias: str | None) -> list[_Arrival]:
+def _match_to_local(
+    remote: Remote, copies: list[JournalCopy], alias: str | None
+) -> list[_IncomingRun]:
     repository = remote.repository
-    local = {n: Copy(n, Journal(repository, n).content()) for n in run_names(repository)}
+    local = {n: JournalCopy(n, Journal(repository, n).content()) for n in run_names(repository)}
 
-    def under(name: str) -> Copy:
-        return local.get(name) or Copy(name, b"")
+    def under(name: str) -> JournalCopy:
+        return local.get(name) or JournalCopy(name, b"")
 
-    def home(theirs: Copy) -> Copy:
-        """Its namesake, or else the name that `--as` gave it before."""
+    def local_copy(theirs: JournalCopy) -> JournalCopy:
+        """The local run of the same name, or else the one that `--as` made of it before."""
         others = (copy for name, copy in local.items() if name not in {c.name for c in copies})
         fitting = (copy for copy in (under(theirs.name), *others) if copy.agrees_with(theirs))
         return next(fitting, under(theirs.name))
@@ -82,10 +84,10 @@ def _arrivals(remote: Remote, copies: list[Copy], alias: str | None) -> list[_Ar
         if len(meant := clashing or copies) != 1:
             names = listed([copy.name for copy in copies]) or "none"
             raise UsageError("`--as` names one run.", f"Say which with `--run`. There: {names}.")
-        arrivals = [_Arrival(meant[0], under(alias))]
+        runs = [_IncomingRun(meant[0], under(alias))]
     else:
-        arrivals = [_Arrival(copy, home(copy)) for copy in copies]
-    for theirs, ours in ((arrival.theirs, arrival.ours) for arrival in arrivals):
+        runs = [_IncomingRun(copy, local_copy(copy)) for copy in copies]
+    for theirs, ours in ((incoming.theirs, incoming.ours) for incoming in runs):
         check_name(repository, ours.name)
         if not ours.agrees_with(theirs):
             raise Refused(
@@ -95,20 +97,22 @@ def _arrivals(remote: Remote, copies: list[Copy], alias: str | None) -> list[_Ar
                 "Nothing was changed. Keep both, by giving theirs another name: "
                 f"`git saddler fetch --run {theirs.name} --as NAME`",
             )
-    return arrivals
+    return runs
 
 
-def _take(repository: Repository, arrivals: list[_Arrival], fetched: Mapping[str, str]) -> None:
-    """Journals, and the objects that they name, in one transaction. The rest follows from them."""
+def _store_journals(
+    repository: Repository, runs: list[_IncomingRun], fetched: Mapping[str, str]
+) -> None:
+    """Move the refs of the journals, and of the objects that they name, in one transaction."""
     wanted: dict[str, str] = {}
     with ExitStack() as locks:
-        for arrival in arrivals:
-            journal = Journal(repository, arrival.ours.name)
+        for incoming in runs:
+            journal = Journal(repository, incoming.ours.name)
             locks.enter_context(journal.locked())
-            if journal.content() != arrival.ours.content:
+            if journal.content() != incoming.ours.content:
                 raise Refused(f"{journal.name} was continued meanwhile.", "Repeat the command.")
-            history, hidden = arrival.theirs.history, Refs(repository, journal.name).hidden
-            wanted[journal.ref] = fetched[f"refs/saddler/{arrival.theirs.name}/journal"]
+            history, hidden = incoming.theirs.history, Refs(repository, journal.name).hidden
+            wanted[journal.ref] = fetched[f"refs/saddler/{incoming.theirs.name}/journal"]
             wanted |= {f"{hidden}/candidates/{c.number}": c.commit for c in history.candidates}
             wanted |= {f"{hidden}/pending/{t}": t for t in repository.existing(history.waiting)}
         if wanted:
@@ -116,20 +120,20 @@ def _take(repository: Repository, arrivals: list[_Arrival], fetched: Mapping[str
             repository.move({ref: (current.get(ref), new) for ref, new in wanted.items()}, "fetch")
 
 
-def _settle(remote: Remote, arrival: _Arrival, fetched: Mapping[str, str]) -> Transfer:
-    """Rebuild the write-ahead file, branches and notes, unless a process is keeping them."""
-    journal, added = Journal(remote.repository, arrival.ours.name), 0
-    traces = fetched.get(f"refs/saddler/{arrival.theirs.name}/traces")
+def _rebuild(remote: Remote, incoming: _IncomingRun, fetched: Mapping[str, str]) -> Transfer:
+    """Rebuild the write-ahead file, branches and notes, unless the run is locked."""
+    journal, added = Journal(remote.repository, incoming.ours.name), 0
+    traces = fetched.get(f"refs/saddler/{incoming.theirs.name}/traces")
     if traces or not journal.is_locked:
         with held(journal):
             if traces:
                 added = add_traces(remote.repository, traces, TraceStore(journal).ref)
-    history = (arrival.theirs if arrival.events else arrival.ours).history
+    history = (incoming.theirs if incoming.events else incoming.ours).history
     return Transfer(
         run=journal.name,
         remote=remote.name,
-        remote_run=arrival.theirs.name,
-        events=arrival.events,
+        remote_run=incoming.theirs.name,
+        events=incoming.events,
         traces=added,
         candidates=len(history.candidates) - 1,
         best_candidate=history.best.number,

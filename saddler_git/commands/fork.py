@@ -16,7 +16,7 @@ from saddler_git.model.steps import Session
 
 
 def fork(store: RunStore, source: str | None, iteration: int, name: str | None) -> History:
-    """It has all that the source found before it asked for a patch after `iteration`."""
+    """The new run gets the source's rounds up to the one that began iteration `iteration + 1`."""
     old = store.journal(source)
     history = fold(events := old.read(), old.name)
     if iteration > history.spend.iterations:

@@ -1,4 +1,4 @@
-"""`fsck`: find damage to a run's store, and rebuild all that follows from what is left."""
+"""`fsck`: find and repair damage to a run's journal, and rebuild its refs and notes."""
 
 import time
 from collections.abc import Iterator
@@ -15,17 +15,17 @@ from saddler_git.model.steps import Rollout, Session
 from saddler_git.model.text import counted, listed
 from saddler_git.model.value import Report
 
-# Git holds a ref's lock for milliseconds.
+# Git locks a ref for milliseconds.
 _STALE_SECONDS = 2
 
 
-class Checkup(Report, frozen=True):
+class FsckReport(Report, frozen=True):
     run: str
     repaired: tuple[str, ...]
     problems: tuple[str, ...]
 
 
-def check(journal: Journal) -> Checkup:
+def check(journal: Journal) -> FsckReport:
     repaired: list[str] = []
     try:
         with journal.locked():
@@ -35,8 +35,8 @@ def check(journal: Journal) -> Checkup:
             if journal.is_run:
                 repaired += _rebuild(Run(journal, events))
     except SaddlerError as error:
-        return Checkup(journal.name, tuple(repaired), (str(error),))
-    return Checkup(journal.name, tuple(repaired), ())
+        return FsckReport(journal.name, tuple(repaired), (str(error),))
+    return FsckReport(journal.name, tuple(repaired), ())
 
 
 def _remove_stale_locks(journal: Journal) -> Iterator[str]:
@@ -64,7 +64,7 @@ def _drop_broken_refs(journal: Journal) -> Iterator[str]:
 
 
 def _mend_file(journal: Journal) -> Iterator[str]:
-    """Take what the ref has, and of the rest all that is still sound."""
+    """Rebuild a damaged journal file from its ref, and the later lines that still decode."""
     if not journal.file.exists():
         return
     local, shared = journal.local(), journal.shared()
@@ -78,7 +78,7 @@ def _mend_file(journal: Journal) -> Iterator[str]:
         return
     kept, lost = [shared], 0
     for line in local[len(shared) :].splitlines(keepends=True):
-        # After a gap a round could name a candidate that is gone. Paid steps stand by themselves.
+        # After a lost line keep only paid steps, since a round could name a lost candidate.
         sound = _decodes(line, journal) and (not lost or _is_paid(line, journal))
         kept += [line] if sound else []
         lost += not sound

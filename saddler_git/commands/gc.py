@@ -9,7 +9,7 @@ from saddler_git.evodag.traces import TraceStore
 
 
 def drop_traces(store: RunStore, run: str | None, days: float) -> list[str]:
-    """Returns the journals that lost theirs. A paused run needs its own, unless it is named."""
+    """Returns the journals whose traces were dropped. An unfinished run's go only if named."""
     cutoff = time.time() - days * 86_400
     old = (j for j in journals(store.repository) if not j.is_locked and _is_idle(j, cutoff))
     dropped = []

@@ -1,4 +1,4 @@
-"""The main job: start or resume a run, and drive its search round by round."""
+"""`iterate`: start or resume a run, and drive its search round by round."""
 
 import logging
 from contextlib import closing
@@ -49,7 +49,7 @@ def iterate(store: RunStore, options: IterateOptions, progress: Progress) -> His
             readiness.check_verify(components)
         with journal.writing() as events:
             if not events:
-                events = _begin(store, journal, components, commit)
+                events = _start_run(store, journal, components, commit)
             elif not seen:
                 raise UsageError(f"{journal.name} was begun meanwhile.", "Repeat the command.")
             with published(Run(journal, events)) as run:
@@ -58,14 +58,16 @@ def iterate(store: RunStore, options: IterateOptions, progress: Progress) -> His
                 return run.history
 
 
-def _begin(store: RunStore, journal: Journal, components: Components, commit: str) -> list[Event]:
+def _start_run(
+    store: RunStore, journal: Journal, components: Components, commit: str
+) -> list[Event]:
     started = starting.first_event(store, journal.name, components, commit)
     journal.append(started)
     return [started]
 
 
 def _finished(history: History, configured: Configured) -> bool:
-    """Another budget, goal or optimizer gives a finished run more to do. More jobs do not."""
+    """A finished run goes on under another budget, goal or optimizer, but not for other flags."""
     same = replace(configured, flags=history.latest.flags) == history.latest
     return same and history.stopped is not None and history.stopped.finished
 
@@ -90,7 +92,7 @@ def _drive(
 
 
 def _stalled(history: History) -> str:
-    """An optimizer that is out of ideas has finished its work. One that is out of order has not."""
+    """The stop reason of a stalled run. Raises if its last session failed, so that it resumes."""
     last = next(s for s in reversed(history.sessions) if s.iteration is not None)
     if last.status == "failed":
         raise OptimizerFailed(
@@ -103,7 +105,7 @@ def _stalled(history: History) -> str:
 def _search(search: Search, lab: RunLab, run: Run) -> str:
     """Returns why it stopped."""
     while True:
-        # A round that is entered again sees the budget it began with, which is no reason to stop.
+        # A resumed round still sees its old budget, so ignore its reason to stop.
         outdated = lab.history.configured is not lab.history.latest
         try:
             reason = search.round(lab)

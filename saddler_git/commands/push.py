@@ -2,7 +2,7 @@
 
 import logging
 
-from saddler_git.commands.transfer import Copy, Transfer, clash
+from saddler_git.commands.transfer import JournalCopy, Transfer, clash
 from saddler_git.engine.run import held
 from saddler_git.evodag.hooks import CHECKED
 from saddler_git.evodag.journal import Journal
@@ -19,34 +19,34 @@ log = logging.getLogger("saddler_git")
 def push(
     journal: Journal, remote: Remote, name: str, traces: bool, allow_secrets: bool
 ) -> Transfer:
-    """`name` is the run's name there. Of a run that is going on, what git holds so far is sent."""
+    """`name` is the run's name there. A run in progress is sent as far as it is in git."""
     repository = journal.repository
     check_name(repository, name)
     if not journal.is_locked:
         with held(journal):
-            pass  # a run that was killed has steps that git does not hold yet
+            pass  # this publishes the last steps of a run that was killed
     if not (tip := repository.tip(journal.ref)):
         raise Unfinished(f"{journal.name} has only just begun.", "Push it after its first round.")
-    sending = _Sending(remote, Copy(journal.name, journal_at(repository, tip)), name)
-    moves = sending.plan(tip)
+    pushing = _Push(remote, JournalCopy(journal.name, journal_at(repository, tip)), name)
+    moves = pushing.plan(tip)
     sent = {ref: move.new for ref, move in moves.items() if move.new}
-    if not allow_secrets and (found := list(leaks(repository, sent, sending.there.values()))):
+    if not allow_secrets and (found := list(leaks(repository, sent, pushing.there.values()))):
         raise Refused(
             "\n".join(found[:10]),
             "Nothing was sent. If that is no secret, or is revoked, add `--allow-secrets`.",
         )
-    return sending.send(moves, TraceStore(journal).ref if traces else None)
+    return pushing.send(moves, TraceStore(journal).ref if traces else None)
 
 
-class _Sending:
-    def __init__(self, remote: Remote, ours: Copy, name: str) -> None:
+class _Push:
+    def __init__(self, remote: Remote, ours: JournalCopy, name: str) -> None:
         self._remote, self._repository, self._ours = remote, remote.repository, ours
         self._refs = refs = Refs(remote.repository, name)
         self._journal = f"{refs.hidden}/journal"
         self.there = remote.refs(f"{refs.hidden}/*", f"{refs.branches}/*")
         tip = self.there.get(self._journal)
         with remote.fetched(*([self._journal] if tip else [])):
-            self._theirs = Copy(name, journal_at(self._repository, tip) if tip else b"")
+            self._theirs = JournalCopy(name, journal_at(self._repository, tip) if tip else b"")
 
     def plan(self, journal_tip: str) -> dict[str, Move]:
         wanted: dict[str, str | None] = {**self._refs.wanted(self._ours.history), **self._pins()}
@@ -88,16 +88,16 @@ class _Sending:
     def _refuse_a_clash(self, foreign_branches: bool) -> None:
         """Branches with no journal are those of a run that was pushed with plain git."""
         name, remote = self._theirs.name, self._remote.name
-        standing = self._ours.against(self._theirs)
-        if standing == "behind":
+        relation = self._ours.against(self._theirs)
+        if relation == "behind":
             raise Refused(
                 f"{name} has gone further on {remote} than here.", "Run `git saddler fetch`."
             )
         if foreign_branches and not self._theirs.content:
-            standing = "another run"
-        if standing in ("diverged", "another run"):
+            relation = "another run"
+        if relation in ("diverged", "another run"):
             raise Refused(
-                clash(standing, name, remote),
+                clash(relation, name, remote),
                 "Nothing was sent. Keep both: `git saddler push --as NAME` sends yours under "
                 "another name, and `git saddler fetch --as NAME` gets theirs.",
             )

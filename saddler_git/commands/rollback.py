@@ -1,4 +1,4 @@
-"""`rollback`: the one move in a run that changes the user's checkout."""
+"""`rollback`: make an earlier candidate best, and check it out."""
 
 import logging
 

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from saddler_git.config.project import load_project
+from saddler_git.engine.cache_keys import split_label
 from saddler_git.engine.components import Components
 from saddler_git.engine.measurements import match, measurements, open_scheduler
 from saddler_git.engine.prices import quote, usual_usd
@@ -18,7 +19,7 @@ from saddler_git.engine.run import held
 from saddler_git.engine.store import RunStore
 from saddler_git.evodag.runs import runs_of
 from saddler_git.model.candidates import Candidate
-from saddler_git.model.cases import Cases
+from saddler_git.model.cases import SPLITS, Cases
 from saddler_git.model.comparison import Comparison, compare
 from saddler_git.model.dice import Dice
 from saddler_git.model.errors import OutOfBudget, Unfinished, UsageError
@@ -30,8 +31,6 @@ from saddler_git.model.text import counted
 from saddler_git.model.value import digest
 from saddler_git.review.sealed_results import SealedResult
 from saddler_git.stats.interval import detectable_gain, flakiness_of, interval
-
-_SPLIT = "the test cases"
 
 
 @dataclass(frozen=True)
@@ -45,22 +44,22 @@ class SealedTestOptions:
 
 
 def sealed_test(
-    store: RunStore, run: str | None, name: str, conditions: SealedTestOptions, progress: Progress
+    store: RunStore, run: str | None, name: str, options: SealedTestOptions, progress: Progress
 ) -> SealedResult:
     history = store.history(run)
     candidate = store.candidate(history, name)
     project = load_project(store.repository.root, store.config)
     flags: dict[str, object] = {
-        "env": project.settings.run.env | dict(conditions.env),
-        "repetitions": conditions.repetitions,
-        "jobs": conditions.jobs,
+        "env": project.settings.run.env | dict(options.env),
+        "repetitions": options.repetitions,
+        "jobs": options.jobs,
     }
     project = project.overridden(run=flags)
     with Components(store.repository, project, history.seed.tree) as components:
-        return _Sitting(store, history, candidate, components, progress).result(conditions.budget)
+        return _SealedTest(store, history, candidate, components, progress).result(options.budget)
 
 
-class _Sitting:
+class _SealedTest:
     def __init__(
         self,
         store: RunStore,
@@ -69,21 +68,16 @@ class _Sitting:
         components: Components,
         progress: Progress,
     ) -> None:
-        self._store, self._history, self._components, self._progress = (
-            store,
-            history,
-            components,
-            progress,
-        )
+        self._store, self._history = store, history
+        self._components, self._progress = components, progress
         self._cases = components.cases.ids["test"]
         self._repetitions = components.project.settings.run.repetitions
-        measuring = {
-            key: value for key, value in components.digests.items() if not key.endswith(" cases")
-        }
+        splits = [split_label(split) for split in SPLITS]
+        measuring = {key: value for key, value in components.digests.items() if key not in splits}
         groups = [case.group for case in components.cases.of("test")]
         settings = digest(components.seed, measuring, groups, self._repetitions)
         self._look = Tested(
-            tree=candidate.tree, cases=components.digests[_SPLIT], settings=settings
+            tree=candidate.tree, cases=components.digests[split_label("test")], settings=settings
         )
         began = history.started.digests
         self._blank = SealedResult(
@@ -95,15 +89,15 @@ class _Sitting:
         )
 
     def result(self, budget: Budget) -> SealedResult:
-        self._refuse_a_split_that_cannot_answer()
+        self._check_the_split()
         if self._look.tree == self._components.seed:
             return self._blank
         looks = self._looks()
         for look in looks:
-            if look.result and self._answers(look):
+            if look.result and self._is_same_look(look):
                 return self._reprint(msgspec.convert(look.result, SealedResult))
         count = len({(look.tree, look.settings) for look in (*looks, self._look)})
-        # Three paired passes, of which those not planned are for retries.
+        # By default, room for three passes or more, of which at least one is for retries.
         rollouts = budget.rollouts or 2 * len(self._cases) * max(3, self._repetitions + 1)
         budget = replace(budget, rollouts=rollouts)
         with open_scheduler(self._store, self._components, budget, self._progress) as scheduler:
@@ -114,7 +108,7 @@ class _Sitting:
                 looks=count,
                 spend=scheduler.budget_guard.spend,
             )
-            result = _judged(result, pairs, self._components.cases)
+            result = _with_statistics(result, pairs, self._components.cases)
             if not result.inconclusive:
                 scheduler.ledger.write(self._tested(result))
                 self._keep_in_run(result)
@@ -124,15 +118,15 @@ class _Sitting:
         """The same two trees may have been tested as other candidates, or in another run."""
         names = "run", "candidate", "seed", "best", "changed"
         result = replace(earlier, **{name: getattr(self._blank, name) for name in names})
-        ours = (look for look in self._history.tests if self._answers(look))
+        ours = (look for look in self._history.tests if self._is_same_look(look))
         if not any(look.result and look.result["best"] == result.best for look in ours):
             self._keep_in_run(result)
         return replace(result, reprinted=True)
 
-    def _answers(self, look: Tested) -> bool:
+    def _is_same_look(self, look: Tested) -> bool:
         return replace(look, result=None) == self._look
 
-    def _refuse_a_split_that_cannot_answer(self) -> None:
+    def _check_the_split(self) -> None:
         if not self._cases:
             raise UsageError(
                 "There is no test case.",
@@ -147,7 +141,7 @@ class _Sitting:
             )
 
     def _looks(self) -> list[Tested]:
-        """By any run or `eval`, at this split or at one that shared a case with it."""
+        """Earlier uses, by any run or `eval`, of this test split or of one that overlaps it."""
         runs = runs_of(self._store.repository, self._store.config)
         events = measurements(self._store).read()
         cases = set(self._cases)
@@ -185,12 +179,12 @@ class _Sitting:
         return replace(self._look, result=msgspec.to_builtins(result))
 
     def _keep_in_run(self, result: SealedResult) -> None:
-        """For `pr`, `report` and `push` to find, unless `iterate` is holding the run."""
+        """Store the result for `pr`, `report` and `push`, unless `iterate` has locked the run."""
         with suppress(UsageError), held(self._store.journal(self._history.name)) as run:
             run.ledger.write(self._tested(result))
 
 
-def _judged(result: SealedResult, pairs: Comparison, cases: Cases) -> SealedResult:
+def _with_statistics(result: SealedResult, pairs: Comparison, cases: Cases) -> SealedResult:
     if not pairs.cases:
         raise Unfinished(
             "The seed has no valid score on any test case.", "Try `git saddler doctor`."

@@ -1,4 +1,4 @@
-"""What `push` and `fetch` share: a copy of a run, and how two copies stand to each other."""
+"""What `push` and `fetch` share: a copy of a run, and how two copies compare."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ from saddler_git.evodag import codec
 from saddler_git.model.history import History
 from saddler_git.model.value import Report
 
-Standing = Literal["same", "ahead", "behind", "diverged", "another run"]
+Relation = Literal["same", "ahead", "behind", "diverged", "another run"]
 
 
 class Transfer(Report, frozen=True, kw_only=True):
@@ -25,8 +25,8 @@ class Transfer(Report, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class Copy:
-    """A journal, which is empty where there is no run."""
+class JournalCopy:
+    """A run's journal, here or on a remote. It is empty if the run is not there."""
 
     name: str
     content: bytes
@@ -35,7 +35,7 @@ class Copy:
     def history(self) -> History:
         return fold(codec.decode(self.content, self.name), self.name)
 
-    def against(self, other: "Copy") -> Standing:
+    def against(self, other: "JournalCopy") -> Relation:
         """A journal only grows, so of two copies of one run, one starts with the other."""
         if self.content.startswith(other.content):
             return "same" if self.content == other.content else "ahead"
@@ -44,14 +44,14 @@ class Copy:
         same_run = self.history.started.id == other.history.started.id
         return "diverged" if same_run else "another run"
 
-    def agrees_with(self, other: "Copy") -> bool:
+    def agrees_with(self, other: "JournalCopy") -> bool:
         return self.against(other) in ("same", "ahead", "behind")
 
-    def events_beyond(self, other: "Copy") -> int:
+    def events_beyond(self, other: "JournalCopy") -> int:
         return self.content.count(b"\n", len(other.content))
 
 
-def clash(standing: Standing, name: str, remote: str) -> str:
-    if standing == "diverged":
+def clash(relation: Relation, name: str, remote: str) -> str:
+    if relation == "diverged":
         return f"{name} was continued both here and on {remote}, and the journals have diverged."
     return f"{name} on {remote} is another run than the one here."

@@ -1,7 +1,7 @@
-"""Tell a harness that fails from a set-up that is broken, such as a key that has expired.
+"""Stops a run whose set-up is broken, such as by a key that has expired.
 
-Both look like crashes. Taken for zeros, those of a broken set-up would reject a good patch, or
-make a useless one look like a gain.
+A broken set-up crashes as a faulty harness does. Scored as zeros, its crashes would reject a good
+patch, or make a useless one look like a gain.
 """
 
 import re
@@ -18,11 +18,11 @@ from saddler_git.model.value import digest
 
 # A harness with a real bug may crash on most cases, so a few crashes prove nothing.
 _STREAK = {"crashed": 8, "invalid": 3, "outage": 5}
-_TAIL = 3
+_STREAK_AT_END_OF_BATCH = 3
 
 
 class Breaker:
-    """Watches fresh rollouts, in the order they were asked for, for a streak with no score."""
+    """Watches new rollouts, in the order they were asked for, for a streak that all fail to run."""
 
     def __init__(
         self, components: Components, ledger: Ledger, control: Callable[[Trial], Rollout]
@@ -30,24 +30,32 @@ class Breaker:
         self._components, self._ledger, self._control = components, ledger, control
         self._streak: list[tuple[Rollout, str]] = []
         self._harmless: set[str] = set()
-        """Failures that were followed by a score, and so are the harness's own."""
+        """Kinds of crash after which a rollout ran well, so that the set-up was not at fault."""
         for rollout in ledger.rollouts.values():
             self.see(rollout, rollout.feedback)
-        self._streak, self.proven = [], False
+        self._streak, self.has_scored = [], False
 
     def see(self, rollout: Rollout, output: str) -> None:
         if rollout.status != "scored":
             return self._streak.append((rollout, output))
-        self._harmless.update(_gist(text) for failed, text in self._streak if failed.score == 0)
-        self._streak, self.proven = [], True
+        self._harmless.update(
+            _error_kind(text) for failed, text in self._streak if failed.score == 0
+        )
+        self._streak, self.has_scored = [], True
 
     def in_doubt(self, batch: int, ended: bool) -> bool:
-        """A batch that ends in a new kind of failure is doubted before anything follows from it."""
+        """Whether the streak is long enough to examine.
+
+        A shorter one will do if it is a new kind of error and ends a batch, since the search is
+        about to draw conclusions from that batch.
+        """
         if not self._streak:
             return False
         last, output = self._streak[-1]
-        is_new = ended and _gist(output) not in self._harmless
-        return len(self._streak) >= (min(_TAIL, batch) if is_new else _STREAK[last.status])
+        is_new = ended and _error_kind(output) not in self._harmless
+        return len(self._streak) >= (
+            min(_STREAK_AT_END_OF_BATCH, batch) if is_new else _STREAK[last.status]
+        )
 
     def examine(self, later: Sequence[Rollout], last: Trial) -> None:
         """Run something that has scored before, else the batch's `last` trial, as a control.
@@ -59,7 +67,9 @@ class Breaker:
         suspect = [*(rollout for rollout, _ in self._streak), *later]
         trees = {rollout.tree for rollout in suspect}
         known = self.known_good({self._components.seed, *trees})
-        if not (known or len(trees) > 1 or len({_gist(text) for _, text in self._streak}) == 1):
+        if not (
+            known or len(trees) > 1 or len({_error_kind(text) for _, text in self._streak}) == 1
+        ):
             return
         if known or all(rollout.case != last.case for rollout in suspect):
             try:
@@ -90,7 +100,7 @@ class Breaker:
         )
 
     def another(self, rollout: Rollout | Trial) -> Trial:
-        """The same tree and case, with a repeat of its own."""
+        """A trial of the same tree and case, with a new repeat so that it really runs."""
         repeat = int(digest(rollout.repeat, len(self._ledger.rollouts)), 16) % 2**31
         return Trial(rollout.tree, rollout.case, repeat)
 
@@ -99,6 +109,6 @@ class Breaker:
         self._ledger.write(Discarded(keys, "the set-up was broken"))
 
 
-def _gist(output: str) -> str:
-    """Its last line, less numbers and request ids."""
+def _error_kind(output: str) -> str:
+    """The output's last line, without numbers and request ids."""
     return re.sub(r"\w*\d\w*|\w{20,}", "", output.strip().rpartition("\n")[2][-500:])

@@ -1,4 +1,4 @@
-"""Holds a budget while steps run in parallel."""
+"""Enforces a budget while steps run in parallel."""
 
 import threading
 import time
@@ -16,12 +16,12 @@ from saddler_git.model.steps import Rollout, Session
 _ROUNDING = 1e-9
 
 
-class _Gauge:
-    """One limit on something that is known only once a step has ended: dollars, or tokens."""
+class _UsageLimit:
+    """The limit on dollars or on tokens, whose use is known only once a step has ended."""
 
     def __init__(self, name: str, limit: float) -> None:
         self.name, self.limit, self.spent = name, limit, 0.0
-        self.dearest: dict[str, float] = {}
+        self.highest: dict[str, float] = {}
         self.unknown: Counter[str] = Counter()
 
     def amount(self, step: Rollout | Session) -> float | None:
@@ -34,19 +34,19 @@ class _Gauge:
             self.unknown[kind] += step.status != "outage"
             return
         self.spent += amount
-        if amount or step.status in ("scored", "answered"):  # a free failure sets no price
-            self.dearest[kind] = max(amount, self.dearest.get(kind, 0.0))
+        if amount or step.status in ("scored", "answered"):  # a free failure says nothing of cost
+            self.highest[kind] = max(amount, self.highest.get(kind, 0.0))
 
     def left(self, in_flight: Counter[str]) -> float:
-        """Steps in flight, and those that reported nothing, count as the dearest of their kind."""
+        """Running steps, and those that reported nothing, count as the costliest of their kind."""
         assumed = (self.unknown + in_flight).items()
-        return self.limit - self.spent - sum(n * self.dearest.get(kind, 0.0) for kind, n in assumed)
+        return self.limit - self.spent - sum(n * self.highest.get(kind, 0.0) for kind, n in assumed)
 
     def admits(self, kind: str, in_flight: Counter[str]) -> bool:
-        if kind not in self.dearest:
+        if kind not in self.highest:
             return not in_flight.total() and self.left(in_flight) > _ROUNDING
-        first_is_running = any(other not in self.dearest for other in +in_flight)
-        return not first_is_running and self.dearest[kind] <= self.left(in_flight) + _ROUNDING
+        first_is_running = any(other not in self.highest for other in +in_flight)
+        return not first_is_running and self.highest[kind] <= self.left(in_flight) + _ROUNDING
 
 
 class BudgetGuard:
@@ -55,16 +55,16 @@ class BudgetGuard:
     ) -> None:
         self.budget = budget
         limits = {"usd": budget.usd, "tokens": budget.tokens}
-        self._gauges = {name: _Gauge(name, n) for name, n in limits.items() if n is not None}
+        self._limits = {name: _UsageLimit(name, n) for name, n in limits.items() if n is not None}
         self._began = time.monotonic() - 60 * minutes
         self._in_flight: Counter[str] = Counter()
         self._changed = threading.Condition()
-        self._blind: UsageError | None = None
+        self._unenforceable: UsageError | None = None
         steps = list(paid)
         self._spend = tally(steps)
-        for gauge in self._gauges.values():
+        for usage_limit in self._limits.values():
             for step in steps:
-                gauge.add(step)
+                usage_limit.add(step)
 
     @property
     def minutes(self) -> float:
@@ -77,7 +77,7 @@ class BudgetGuard:
     @property
     def usd_left(self) -> float | None:
         with self._changed:
-            return self._gauges["usd"].left(Counter()) if "usd" in self._gauges else None
+            return self._limits["usd"].left(Counter()) if "usd" in self._limits else None
 
     @property
     def iterations_left(self) -> int | None:
@@ -85,16 +85,16 @@ class BudgetGuard:
         return None if limit is None else max(0, limit - self._spend.iterations)
 
     def require(self, rollouts: int) -> None:
-        """Half a batch answers nothing, so one that cannot fit is not begun."""
+        """Raise unless a whole batch of rollouts fits, since part of a batch decides nothing."""
         limit = self.budget.rollouts
         if rollouts and limit is not None and self._spend.rollouts + rollouts > limit:
             raise OutOfBudget("rollouts")
 
     @contextmanager
     def admit(self, kind: str) -> Iterator[None]:
-        """Wait until a step of this kind fits. Those in flight may turn out cheap."""
+        """Wait until a step of this kind fits, as it may once the running ones have ended."""
         with self._changed:
-            while limit := self._obstacle(kind):
+            while limit := self._blocking_limit(kind):
                 if not self._in_flight.total():
                     raise OutOfBudget(limit)
                 self._changed.wait()
@@ -107,23 +107,23 @@ class BudgetGuard:
                 self._changed.notify_all()
 
     def charge(self, step: Rollout | Session) -> None:
-        """Call it while the step is still admitted."""
+        """Count a finished step. Call this inside its `admit` block."""
         with self._changed:
             self._spend = tally([step], self._spend)
-            for gauge in self._gauges.values():
-                gauge.add(step)
-                if step.status in ("scored", "answered") and _kind(step) not in gauge.dearest:
-                    self._blind = _unenforceable(gauge.name, step)
+            for usage_limit in self._limits.values():
+                usage_limit.add(step)
+                if step.status in ("scored", "answered") and _kind(step) not in usage_limit.highest:
+                    self._unenforceable = _unenforceable(usage_limit.name, step)
 
-    def _obstacle(self, kind: str) -> str | None:
-        if self._blind:
-            raise self._blind
+    def _blocking_limit(self, kind: str) -> str | None:
+        if self._unenforceable:
+            raise self._unenforceable
         budget, rollouts = self.budget, self._spend.rollouts + self._in_flight["rollout"]
         if budget.minutes is not None and self.minutes >= budget.minutes:
             return "minutes"
         if kind == "rollout" and budget.rollouts is not None and rollouts >= budget.rollouts:
             return "rollouts"
-        full = (g.name for g in self._gauges.values() if not g.admits(kind, self._in_flight))
+        full = (g.name for g in self._limits.values() if not g.admits(kind, self._in_flight))
         return next(full, None)
 
 

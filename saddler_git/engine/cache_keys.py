@@ -5,14 +5,14 @@ from functools import cached_property
 from saddler_git.adapters.adapt import Adapted
 from saddler_git.config.project import Project
 from saddler_git.config.settings import CustomJudge
-from saddler_git.model.cases import SPLITS
+from saddler_git.model.cases import SPLITS, Split
 from saddler_git.model.steps import Trial
 from saddler_git.model.value import digest
 from saddler_git.optimizer.grading import grader_identity
 
 
 class CacheKeys:
-    """`seed` is the tree whose files a judge runs in."""
+    """`seed` is the tree in which a judge's command runs."""
 
     def __init__(self, adapted: Adapted, seed: str) -> None:
         self._cases, self._run = adapted.cases, adapted.project.settings.run
@@ -24,27 +24,35 @@ class CacheKeys:
         self._judging = digest(measuring["run.judge"], seed if reads_the_seed else None)
 
     def rollout(self, trial: Trial) -> str:
-        """Of all that decides what the agent does."""
+        """A digest of all that decides what the agent does."""
         case = self._cases[trial.case]
         told = None if self._run.judge else case.expected
         return digest(trial.tree, case.id, case.digest, told, self._running, trial.repeat)
 
     def judge(self, case: str) -> str:
-        """Of all that decides how an output is scored."""
+        """A digest of all that decides how an output is scored."""
         return digest(self._judging, self._cases[case].expected)[:8]
 
     @cached_property
     def by_name(self) -> dict[str, str]:
-        """Of each setting and split, under the name that a user knows it by."""
+        """A digest of each setting and split, under the name that a user knows it by."""
         found = {name: digest(value) for name, value in self._measuring.items()}
         for split in SPLITS:
             cases = sorted((c.id, c.digest, digest(c.expected)) for c in self._cases.of(split))
-            found[f"the {split} cases"] = digest(cases)
+            found[split_label(split)] = digest(cases)
         return found
 
 
+def split_label(split: Split) -> str:
+    """A split's key in `CacheKeys.by_name`. Journals store it, and messages show it."""
+    return f"the {split} cases"
+
+
 def _measuring(adapted: Adapted) -> dict[str, object]:
-    """An adapter's command and judge may hold paths of this machine, so it stands for them."""
+    """The settings that affect scores.
+
+    An adapter's identity replaces its command and judge, which may contain this machine's paths.
+    """
     settings = adapted.project.settings
     run = settings.run
     how = {

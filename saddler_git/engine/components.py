@@ -19,7 +19,7 @@ from saddler_git.rollouts.ray.runner import RayRunner
 
 
 class Components(ExitStack):
-    """`seed` is the tree whose files a judge runs in. Leaving it ends all that it started."""
+    """A context manager that closes every part it made. A judge's command runs in `seed`."""
 
     def __init__(self, repository: Repository, project: Project, seed: str) -> None:
         super().__init__()
@@ -62,7 +62,7 @@ class Components(ExitStack):
         return optimizer
 
     def uncommitted(self, commit: str | None = None) -> list[str]:
-        """Harness files that are edited in the work tree, unless `commit` is another than HEAD."""
+        """Harness files with uncommitted edits. Empty if `commit` is given and is not HEAD."""
         if commit and commit != self.repository.git.maybe("rev-parse", "HEAD"):
             return []
         return [path for path in self.repository.dirty() if self.project.scope.component(path)]
@@ -76,7 +76,7 @@ class Components(ExitStack):
 
     @cached_property
     def _private(self) -> list[Path]:
-        """What would show an agent or the optimizer the repository's answers."""
+        """Folders to hide from the agent and the optimizer, since the answers are in them too."""
         others = [path for path in self.repository.worktrees() if path != self.repository.root]
         return [self.repository.common, *others]
 

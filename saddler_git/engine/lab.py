@@ -90,7 +90,7 @@ class RunLab:
         return None if self._checks.verify(tree) else tree
 
     def resolve(self, tree: str, conflicts: tuple[str, ...], purpose: str) -> str | None:
-        """Have the optimizer settle a merge's conflicts. It may touch harness files only."""
+        """Have the optimizer resolve a merge's conflicts. It may touch harness files only."""
         repository, scope = self._components.repository, self._components.project.scope
         if not all(map(scope.component, conflicts)):
             return None
@@ -119,7 +119,7 @@ class RunLab:
 
 
 def patch_types(components: Components) -> list[PatchType]:
-    """Those whose part of the harness has a file in the seed."""
+    """The patch types whose component (prompt, tool or middleware) has a file in the seed."""
     scope = components.project.scope
     present = {
         part

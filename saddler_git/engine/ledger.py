@@ -1,4 +1,4 @@
-"""Where paid steps go the moment they end, and where they are found again."""
+"""Writes events to the journal, and finds paid rollouts and sessions again by their keys."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -30,7 +30,7 @@ class Ledger:
                     listener(event)
 
     def pay(self, step: Rollout | Session, trace: Path) -> None:
-        """The trace goes first, so that every step in the journal has one."""
+        """Store a paid step. Its trace goes first, so that every step in the journal has one."""
         self.traces.keep(trace, step.key)
         self.write(step)
 

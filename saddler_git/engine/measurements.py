@@ -1,4 +1,4 @@
-"""Measurements outside the search, in a journal of their own that stays on this machine."""
+"""The rollouts of `eval`, `test` and `accept`, in their own journal that is never pushed."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -22,7 +22,7 @@ def measurements(store: RunStore) -> Journal:
 def open_scheduler(
     store: RunStore, components: Components, budget: Budget, progress: Progress
 ) -> Iterator[RolloutScheduler]:
-    """A bench with a budget of its own, that finds the rollouts of earlier calls paid."""
+    """A scheduler with a budget of its own, which reuses the rollouts of earlier calls."""
     journal, budget_guard = measurements(store), BudgetGuard(budget)
     _ = components.runner  # a broken setting is refused before anything is written
     with journal.writing() as events:
@@ -34,10 +34,10 @@ def open_scheduler(
 
 
 def match(ledger: Ledger, *trees: str) -> list[int]:
-    """The places of some trees among all measured here, which no later call moves.
+    """Numbers for these trees, in the order first measured, from which to derive repeats.
 
-    Repeats that are drawn from it belong to these trees together. A rollout that was stored for
-    another comparison could date from another model, or be the luck that prompted the change.
+    Each set of trees so gets its own rollouts. One that was stored for another comparison could
+    date from another model, or be the lucky result that prompted the change.
     """
     measured = list(dict.fromkeys([*(r.tree for r in ledger.rollouts.values()), *trees]))
     return sorted(map(measured.index, trees))

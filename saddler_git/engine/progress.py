@@ -5,16 +5,16 @@ from saddler_git.model.events import Event
 
 
 class Progress:
-    """Ignores all that it is told. Worker threads may call it."""
+    """This base class shows nothing. Worker threads may call it."""
 
     def say(self, text: str) -> None:
         """A line that the user should read."""
 
     def follow(self, budget_guard: BudgetGuard, best: int | None = None) -> None:
-        """Paid work begins, under this meter."""
+        """Paid work begins. `budget_guard` has the spend to show."""
 
     def begin(self, activity: str, steps: int) -> None:
         """A batch of rollouts or sessions starts."""
 
     def saw(self, event: Event) -> None:
-        """It was written to the journal."""
+        """An event was written to the journal."""

@@ -1,4 +1,4 @@
-"""What must hold before a run pays for anything. Each check raises `UsageError`, and is free."""
+"""Free checks that must pass before a run pays for anything. Each raises `UsageError`."""
 
 from saddler_git.engine.components import Components
 from saddler_git.engine.lab import patch_types

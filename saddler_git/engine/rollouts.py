@@ -22,7 +22,7 @@ from saddler_git.model.value import digest
 
 log = logging.getLogger("saddler_git")
 _Done = tuple[Rollout, str]
-"""With the feedback that the journal does not keep of dev and test."""
+"""A rollout and its feedback, which the journal keeps only for train cases."""
 
 
 class RolloutScheduler:
@@ -49,7 +49,7 @@ class RolloutScheduler:
         return rollout if rollout and rollout.score is not None else None
 
     def run(self, trials: Sequence[Trial], stage: str) -> list[Rollout]:
-        """One rollout for each trial. If this raises, all that ended before is stored."""
+        """One rollout for each trial. Those that ended are stored even if this raises."""
         positions = {trial: next(self.positions) for trial in trials}
         found = {t: rollout for t in positions if (rollout := self._reuse(t))}
         missing = [trial for trial in positions if trial not in found]
@@ -60,9 +60,9 @@ class RolloutScheduler:
         return [found[trial] for trial in trials]
 
     def prove(self, tree: str) -> None:
-        """Refuse an agent that runs some other copy of the harness. This is almost always free."""
+        """Raise if the agent runs another copy of the harness. This rarely needs a rollout."""
         paid, known = self.ledger.rollouts.values(), self._breaker.known_good({tree})
-        shown_earlier = not self._breaker.proven and any(r.witnessed for r in paid)
+        shown_earlier = not self._breaker.has_scored and any(r.witnessed for r in paid)
         if not known or shown_earlier or any(r.stage == "canary" for r in paid):
             return
         trial = self._breaker.another(known)
@@ -132,7 +132,7 @@ class RolloutScheduler:
         return rollout
 
     def _reuse(self, trial: Trial) -> Rollout | None:
-        """A changed judge scores the stored output again, and the agent is not run."""
+        """The stored rollout. If the judge has changed, its stored output is scored again."""
         old, judge = self.stored(trial), self.components.judge(trial.case)
         if old is None or old.judge == judge:
             return old

@@ -1,4 +1,4 @@
-"""A run that this process holds: its journal, and the history and refs that follow from it."""
+"""A run that this process has locked for writing: its journal, its history and its refs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -33,7 +33,7 @@ class Run:
         self._unpublished = 0
 
     def candidate(self, number: int) -> Candidate:
-        """Of the history, or of the open round."""
+        """By number, from the history or from the open round."""
         known = self.history.candidates
         return known[number] if number < len(known) else self._drafts[number - len(known)]
 
@@ -59,12 +59,12 @@ class Run:
 
     @property
     def idle(self) -> bool:
-        """The open round has neither paid for nor concluded anything."""
+        """Whether the open round has neither paid for nor concluded anything."""
         return not (self._concluded or self.history.open)
 
     @property
     def has_unmeasured_patch(self) -> bool:
-        """The open round paid for one, and would not find it again if another round came first."""
+        """Whether the open round paid for a patch. Ending the round early would lose it."""
         return any(isinstance(step, Session) and step.patch for step in self.history.open)
 
     def end_round(self, minutes: float = 0.0) -> None:
@@ -73,12 +73,12 @@ class Run:
         if self._unpublished >= _EVENTS_PER_COMMIT:
             self.publish()
         elif any(isinstance(each, Candidate | Chosen | Scored) for each in concluded):
-            # The newest traces are the next to be read, which is free until they are packed.
+            # Leave the traces unpacked: the newest are read next, which is faster from files.
             self.refs.sync(self.history)
             self.ledger.journal.flush()
 
     def publish(self) -> None:
-        """Bring git up to the write-ahead file. Nothing is lost if this is cut short."""
+        """Store the journal, traces and refs in git. Nothing is lost if this is cut short."""
         self.refs.sync(self.history)
         self.ledger.traces.flush()
         self.ledger.journal.flush()
@@ -94,19 +94,19 @@ class Run:
 
 @contextmanager
 def held(journal: Journal) -> Iterator[Run]:
-    """Take a run that exists, to add to it."""
+    """Lock an existing run to add to it, and publish it afterwards."""
     with journal.writing() as events, published(Run(journal, events)) as run:
         yield run
 
 
 @contextmanager
 def published(run: Run) -> Iterator[Run]:
-    """However the work ends, git shows it, unless it was the run's first and none of it counts."""
+    """Publish the run however the block ends, but erase a new one that fails with no score."""
     try:
         yield run
     except BaseException:
-        with suppress(SaddlerError, OSError):  # the first failure is the one to tell
-            if run.history.total.rollouts and not _worthless(run):
+        with suppress(SaddlerError, OSError):  # report the first failure, not this one
+            if run.history.total.rollouts and not _never_scored(run):
                 run.publish()
             elif not run.repository.refs(run.ledger.journal.ref):
                 run.ledger.journal.erase()
@@ -114,5 +114,5 @@ def published(run: Run) -> Iterator[Run]:
     run.publish()
 
 
-def _worthless(run: Run) -> bool:
+def _never_scored(run: Run) -> bool:
     return run.history.round == 0 and all(r.score is None for r in run.ledger.rollouts.values())

@@ -62,7 +62,7 @@ def choose_journal(store: RunStore, options: IterateOptions) -> Journal:
 
 
 def _refuse_to_pass_over_a_shared_run(store: RunStore, here: list[str]) -> None:
-    """Whoever clones and types `iterate` may mean to continue it, not to pay for it again."""
+    """In a fresh clone, `iterate` may be meant to continue the remote's run, not to repeat it."""
     shared = {ref.split("/")[-2] for ref in store.repository.refs("refs/remotes/*/saddler/*/best")}
     if absent := sorted(shared.difference(here)):
         raise UsageError(
@@ -77,7 +77,7 @@ def flagged(project: Project, flags: Flags) -> Project:
 
 
 def reminders(project: Project, flags: Flags, options: IterateOptions) -> Iterator[str]:
-    """Of each limit that holds although neither this call nor the settings give it."""
+    """A message for each limit that applies only because an earlier call gave it as a flag."""
     for name, written in asdict(project.settings.budget).items():
         if name in flags and name not in options.flags and (kept := _limit(flags[name])) != written:
             flag = f"`--{name} {NO_LIMIT if kept is None else format(kept, '.10g')}`"
@@ -115,7 +115,7 @@ def refuse_dirty(components: Components) -> None:
 
 
 def refuse_changes(started: Started, name: str, components: Components) -> None:
-    """Scores from before and after such a change could not be compared."""
+    """Raise if cases or settings changed so that new scores would not compare with old ones."""
     if started.config != components.project.config:
         raise UsageError(f"{name} belongs to {started.config}.", "Name that with `--config`.")
     now = _digests(components)
@@ -162,7 +162,7 @@ def _digests(components: Components) -> dict[str, str]:
 
 
 def _inheritance(store: RunStore, train: set[str]) -> Inheritance:
-    """From the run before, which inherited in its turn, less what came from cases not in train."""
+    """The previous run's lessons and patterns, without those from cases no longer in train."""
     if not (earlier := runs_of(store.repository, store.config)):
         return Inheritance()
     try:

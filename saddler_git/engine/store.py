@@ -1,4 +1,4 @@
-"""Where a command was typed: a repository and a settings file, and the runs that they have."""
+"""Finds the runs, candidates and commits of a repository and its settings file."""
 
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -33,7 +33,7 @@ class RunStore:
         return next(reversed(runs_of(self.repository, self.config)), None)
 
     def journal(self, run: str | None = None) -> Journal:
-        """Of the run that is named, else of this settings file's latest."""
+        """The journal of the named run, or else of this settings file's latest run."""
         if run is None:
             if (run := self.latest_run()) is None:
                 raise UsageError(

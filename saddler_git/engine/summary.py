@@ -10,7 +10,7 @@ from saddler_git.search.metrics import fix_rate, hit_rate
 
 
 class Stage(Report, frozen=True):
-    """A stage of rollouts, or a kind of session on one model."""
+    """The spend on one stage of rollouts, or on one kind of session on one model."""
 
     stage: str
     model: str | None
@@ -27,7 +27,7 @@ class Summary(Report, frozen=True, kw_only=True):
     best_candidate: int
     candidates: int
     kept: tuple[int, ...]
-    """The patches that `best` holds."""
+    """The patches that `best` contains."""
     iterations: int
     rollouts: int
     invalid: int

@@ -84,7 +84,7 @@ def _view(history: History, candidate: Candidate, roles: dict[str, set[int]]) ->
 
 
 def patterns(history: History) -> list[PatternView]:
-    """Open ones first, in the order of attack."""
+    """Open patterns first, the highest priority first."""
     found = [
         PatternView(
             pattern.name,

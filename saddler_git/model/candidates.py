@@ -1,5 +1,6 @@
 """A candidate harness: one commit of the EvoDAG."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from saddler_git.model.comparison import Comparison
@@ -46,9 +47,9 @@ class Candidate(Tagged, tag="candidate", frozen=True, kw_only=True):
     outsider: str | None = None
     """A commit of the user's own that was merged in, as the last parent."""
     train: Comparison | None = None
-    """Against the rollouts that chose its cases."""
+    """Against the parent's rollouts that led to the patch."""
     confirm: Comparison | None = None
-    """On fresh rollouts of both sides."""
+    """Against the parent, on fresh rollouts of both."""
     dev: Score | None = None
     lessons: tuple[Lesson, ...] = ()
     reason: str = ""
@@ -56,7 +57,7 @@ class Candidate(Tagged, tag="candidate", frozen=True, kw_only=True):
     number: int = 0
     commit: str = ""
     cost: Spend = Spend()
-    """The session that wrote its tree, and the rollouts of that tree until it was committed."""
+    """Of the session that wrote its tree, and of that tree's rollouts until it was committed."""
 
     @classmethod
     def of(cls, patch: Patch, parent: int, verdict: Verdict) -> "Candidate":
@@ -71,6 +72,23 @@ class Candidate(Tagged, tag="candidate", frozen=True, kw_only=True):
             patch_type=patch.patch_type,
             files=patch.files,
             iteration=patch.iteration,
+        )
+
+    @classmethod
+    def merge(cls, tree: str, parents: Sequence[int], title: str) -> "Candidate":
+        return cls(
+            tree=tree, parents=tuple(parents), operation="merge", verdict="accepted", title=title
+        )
+
+    @classmethod
+    def revert(cls, tree: str, parent: int, patch: "Candidate") -> "Candidate":
+        return cls(
+            tree=tree,
+            parents=(parent,),
+            operation="revert",
+            verdict="accepted",
+            title=f'Revert "{patch.title}"',
+            reverts=patch.number,
         )
 
     @property

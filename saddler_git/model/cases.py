@@ -20,7 +20,7 @@ class Case(Value, frozen=True):
     extra: dict[str, object] = {}
     """The row's other columns, which `SADDLER_CASE` passes on."""
     digest: str = ""
-    """Of all that a rollout sees of the case, fixture contents included, but not `expected`."""
+    """A digest of all that a rollout sees of the case, including its fixture but not `expected`."""
 
 
 class Cases:

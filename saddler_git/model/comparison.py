@@ -37,7 +37,7 @@ class Comparison(Value, frozen=True):
 
 
 def compare(before: Iterable[Rollout], after: Iterable[Rollout], pass_score: float) -> Comparison:
-    """Set rollouts of a parent against its child's, so that a lost score never helps the child."""
+    """Compare a parent's rollouts with its child's. An invalid rollout never helps the child."""
     old: dict[str, list[float]] = {}
     new: dict[str, list[float]] = {}
     unusable = set()
@@ -52,7 +52,7 @@ def compare(before: Iterable[Rollout], after: Iterable[Rollout], pass_score: flo
             dropped += 1
         else:
             invalid += rollout.score is None
-            new.setdefault(rollout.case, []).append(rollout.score or 0.0)
+            new.setdefault(rollout.case, []).append(rollout.score_or_zero)
     changes = (
         CaseChange(case, tuple(old[case]), tuple(scores), _flip(old[case], scores, pass_score))
         for case, scores in new.items()

@@ -1,4 +1,4 @@
-"""Randomness that follows from the run and the step alone, so that a resumed step repeats."""
+"""Random numbers derived from the run and the step alone, so a resumed step gets the same."""
 
 from random import Random
 

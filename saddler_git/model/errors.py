@@ -31,7 +31,7 @@ class Unfinished(SaddlerError):
 
 
 class OptimizerFailed(Unfinished):
-    """It keeps failing, which is one of the ways in which a run stops."""
+    """The optimizer failed several times in a row, so the run stops."""
 
 
 class OutOfBudget(Unfinished):

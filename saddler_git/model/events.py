@@ -2,7 +2,7 @@
 
 A run advances in *rounds*. Paid steps are written the moment they end; all that the search
 concluded from them is written at once, in the `Round` that closes it. A round that was cut short
-is entered again, and finds its steps paid.
+is started again, and finds its steps in the journal instead of paying for them again.
 """
 
 from saddler_git.model.candidates import Candidate, Lesson
@@ -42,12 +42,12 @@ class Started(Tagged, tag="started", frozen=True, kw_only=True):
     sizes: dict[str, int]
     """Cases in each split."""
     digests: dict[str, str]
-    """Of each split and each setting that scores depend on, by the name a user knows it by."""
+    """A digest of each split and setting that scores depend on, by the name users know it by."""
     inherited: Inheritance = Inheritance()
 
 
 class Configured(Tagged, tag="configured", frozen=True, kw_only=True):
-    """What may change between sittings. It holds from the next round on."""
+    """What may change between calls of `iterate`. It applies from the next round on."""
 
     budget: Budget
     goal: str = ""
@@ -58,7 +58,7 @@ class Configured(Tagged, tag="configured", frozen=True, kw_only=True):
 
 
 class Discarded(Tagged, tag="discarded", frozen=True):
-    """Steps of the open round came to nothing: a patch was refused, or the set-up was broken."""
+    """Steps of the open round do not count: a patch was refused, or the set-up was broken."""
 
     keys: tuple[str, ...]
     reason: str
@@ -70,7 +70,7 @@ class Round(Tagged, tag="round", frozen=True):
 
 
 class Stopped(Tagged, tag="stopped", frozen=True):
-    """`finished` runs go on only under other settings; the rest resume when repeated."""
+    """A `finished` run goes on only under other settings. Any other resumes on `iterate`."""
 
     reason: str
     finished: bool
@@ -78,7 +78,7 @@ class Stopped(Tagged, tag="stopped", frozen=True):
 
 
 class Tested(Tagged, tag="tested", frozen=True, kw_only=True):
-    """A look at the sealed split. `result` is what `test` reprints; `eval` leaves none."""
+    """One use (a look) of the test split. `test` stores its `result` to reprint; `eval` none."""
 
     tree: str
     cases: str

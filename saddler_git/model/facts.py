@@ -1,4 +1,4 @@
-"""What a search concludes in a round, beside its candidates."""
+"""What a search concludes in a round, besides its candidates."""
 
 from typing import Literal
 
@@ -55,7 +55,7 @@ class Attacked(Tagged, tag="attacked", frozen=True):
 
 
 class Rated(Tagged, tag="rated", frozen=True):
-    """A pattern's state, and its priority: the higher, the sooner it is attacked."""
+    """A pattern's state, and its priority: the higher, the sooner a patch is asked for."""
 
     pattern: str
     state: PatternState

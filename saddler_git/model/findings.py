@@ -13,9 +13,9 @@ class Proposed(Tagged, tag="proposed", frozen=True):
     pattern: str | None
     shown: tuple[str, ...]
     held_out: tuple[str, ...]
-    """Cases of the pattern that its author was not shown."""
+    """Cases of the pattern that the optimizer was not shown."""
     since: int
-    """How many rollouts the history had until then. Those may have led to it; later ones not."""
+    """How many rollouts the history had by then. Only later ones are unbiased evidence for it."""
 
 
 class Cured(Tagged, tag="cured", frozen=True):
@@ -32,7 +32,7 @@ class Spared(Tagged, tag="spared", frozen=True):
 
 
 class Checked(Tagged, tag="checked", frozen=True):
-    """A candidate was set against the seed on fresh pairs, before `best` could move to it."""
+    """A candidate was compared with the seed on fresh pairs, before `best` could move to it."""
 
     candidate: int
     pairs: Comparison

@@ -1,4 +1,4 @@
-"""The state of a run: a fold over its journal."""
+"""The state of a run, computed by applying the events of its journal in order."""
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
@@ -31,7 +31,7 @@ PATIENCE = 6
 class History:
     """All that a run has found, as of the end of its last round.
 
-    It stands still while a round is open, so a search that enters the round again after a kill
+    It does not change while a round is open, so a search that repeats the round after a kill
     sees what it saw the first time. Lists only grow: a reader may keep its place in them.
     """
 
@@ -40,8 +40,9 @@ class History:
         self.name = name or started.dice.run  # a run may be fetched under another name
         self.configured = Configured(budget=Budget())
         self.round = 0
-        self.barren = 0
+        self.failed_attempts = 0
         self.spend = Spend()
+        self.session_spend = Spend()
         self.candidates = [started.seed]
         self.head = self.best = started.seed
         self.dev: dict[int, Score] = {}
@@ -49,7 +50,7 @@ class History:
         self.sessions: list[Session] = []
         self.conclusions: list[Conclusion] = []
         self.patterns: dict[str, Pattern] = {}
-        # The rest is live, and not for the search to read.
+        # The rest changes during a round, so the search must not read it.
         self.open: list[Rollout | Session] = []
         self.latest = self.configured
         self.minutes = 0.0
@@ -64,17 +65,17 @@ class History:
 
     @property
     def stalled(self) -> bool:
-        return self.barren >= PATIENCE
+        return self.failed_attempts >= PATIENCE
 
     @property
     def budget(self) -> Budget:
-        """A stalled run has no iteration left, so the search winds up as at any budget's end."""
+        """A stalled run is given no more iterations, so the search ends as if they were spent."""
         budget = self.configured.budget
         return replace(budget, iterations=self.spend.iterations) if self.stalled else budget
 
     @property
     def accepted(self) -> list[Candidate]:
-        """The seed is one of them."""
+        """The accepted candidates, including the seed."""
         return [candidate for candidate in self.candidates if candidate.verdict == "accepted"]
 
     @property
@@ -130,7 +131,7 @@ class History:
             case Configured():
                 self.latest, self.stopped = event, None
                 if not self.open:
-                    self.configured, self.barren = event, 0
+                    self.configured, self.failed_attempts = event, 0
             case Stopped():
                 self.minutes, self.stopped = max(self.minutes, event.minutes), event
             case Tested():
@@ -141,15 +142,17 @@ class History:
         self.minutes = max(self.minutes, ended.minutes)
         self.spend = tally(steps, self.spend, self.minutes)
         self.rollouts += [step for step in steps if isinstance(step, Rollout)]
-        self.sessions += [step for step in steps if isinstance(step, Session)]
+        self.sessions += (sessions := [step for step in steps if isinstance(step, Session)])
+        minutes = self.session_spend.minutes + sum(session.seconds for session in sessions) / 60
+        self.session_spend = tally(sessions, self.session_spend, minutes)
         self.conclusions += ended.conclusions
         for conclusion in ended.conclusions:
             self._conclude(conclusion)
         for step in steps:
             if isinstance(step, Session) and step.iteration is not None:
-                self.barren = 0 if step.patch else self.barren + 1
+                self.failed_attempts = 0 if step.patch else self.failed_attempts + 1
         if self.configured is not self.latest:
-            self.configured, self.barren = self.latest, 0
+            self.configured, self.failed_attempts = self.latest, 0
         self.round += 1
 
     def _conclude(self, conclusion: Conclusion) -> None:

@@ -1,4 +1,4 @@
-"""The search's whole view of the world, and the world's view of a search."""
+"""The interface between a search and the engine that runs it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
@@ -14,7 +14,7 @@ from saddler_git.model.tasks import Diagnose, Reply, Task
 
 
 class Lab(Protocol):
-    """Pays for steps, once each, and keeps what is concluded from them.
+    """All that a search can do: pay for steps, once each, and record what it concludes.
 
     A method that takes a list works on it in parallel and answers in the same order. One that
     pays raises `OutOfBudget` when it cannot; left uncaught, that ends the run with the round open.
@@ -25,7 +25,7 @@ class Lab(Protocol):
     train: Sequence[str]
     dev: Sequence[str]
     patch_types: Sequence[PatchType]
-    """Those that the harness has files for."""
+    """The types that the harness has files for."""
     categories: Mapping[str, str]
     """The `category` column of the train cases that have one."""
 
@@ -58,7 +58,7 @@ class Lab(Protocol):
         """Number and commit it. It joins `history` when the round ends."""
 
     def record(self, *facts: Fact | Finding) -> None:
-        """They join `history` when the round ends."""
+        """Record facts. They join `history` when the round ends."""
 
 
 class Search(Protocol):

@@ -4,7 +4,7 @@ from saddler_git.model.value import Report, Value
 
 
 class Tokens(Value, frozen=True):
-    """`input` does not include `cached`. `unsplit` holds a total that came without a breakdown."""
+    """`input` does not include `cached`. `unsplit` is a total that came without a breakdown."""
 
     input: int = 0
     cached: int = 0

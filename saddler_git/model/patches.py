@@ -30,7 +30,7 @@ PATCH_TYPES: dict[PatchType, tuple[Phase, Component]] = {
 
 
 class FileChange(Value, frozen=True):
-    """One file of a diff, by its path from the repository's root. None is absent."""
+    """One file of a diff, by its path from the repository's root. None if the file is absent."""
 
     path: str
     before: bytes | None
@@ -40,7 +40,7 @@ class FileChange(Value, frozen=True):
 
 
 class Patch(Value, frozen=True):
-    """A tree that the optimizer wrote and that passed every free check, in its author's words."""
+    """A tree that the optimizer wrote and that passed every free check, with its description."""
 
     tree: str
     iteration: int

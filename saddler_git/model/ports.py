@@ -1,4 +1,4 @@
-"""How the folders of one row, which may not import each other, use each other's work."""
+"""Protocols through which folders that may not import each other use each other's work."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -35,7 +35,7 @@ class Runner(Protocol):
         """Judge a stored trace again. None if it lacks something that the judge needs."""
 
     def prove(self, case: Case, repeat: int) -> Outcome | None:
-        """Raise unless the candidate's files are what runs. Returns a run that this paid for."""
+        """Raise unless the agent runs the candidate's files. Returns any rollout this paid for."""
 
     def verify(self, tree: str) -> str | None:
         """Run `verify` on the whole tree. Returns the output of the command that failed."""

@@ -37,11 +37,11 @@ class Outcome(Value, frozen=True):
 
 class Step(Tagged, frozen=True, kw_only=True):
     key: str
-    """Names the work, so that it is found again instead of paid again. Also names its trace."""
+    """The cache key, by which it is found instead of paid for again. It also names the trace."""
     usage: Usage = Usage()
     seconds: float = 0.0
     position: int = 0
-    """The order in which its round asked for it, which unlike the order of ending is repeatable."""
+    """Its place in the order that its round asked for steps, which is the same after a resume."""
     minutes: float = 0.0
     """The run's clock when it ended."""
 
@@ -60,11 +60,16 @@ class Rollout(Step, tag="rollout", frozen=True, kw_only=True):
     feedback: str = ""
     witnessed: bool = False
     judge: str = ""
-    """A digest of the judge and of `expected`, under which alone the score holds."""
+    """A digest of the judge and of `expected`, for which alone the score is valid."""
+
+    @property
+    def score_or_zero(self) -> float:
+        """An invalid rollout counts as 0, so that losing a score never helps a harness."""
+        return self.score or 0.0
 
 
 class Session(Step, tag="session", frozen=True, kw_only=True):
-    """One task for the optimizer. Unless it was `answered`, a rule with no model stood in."""
+    """One task for the optimizer. Unless it was `answered`, a rule with no model was used."""
 
     kind: SessionKind
     status: Literal["answered", "declined", "failed"]

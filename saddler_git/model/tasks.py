@@ -102,7 +102,7 @@ class Resolution(Value, frozen=True):
 
 @dataclass(frozen=True)
 class Resolve(Task[Resolution]):
-    """Edit the conflict markers out of `files`, in a workspace that holds `tree`."""
+    """Edit the conflict markers out of `files`, in a checkout of `tree`."""
 
     kind = "evolve"
     key_name = "Resolve"

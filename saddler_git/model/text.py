@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-# Control characters but tab and newline, Unicode's line breaks and direction overrides, and
+# Control characters except tab and newline, Unicode's line breaks and direction overrides, and
 # the lone surrogates that stand for undecodable bytes.
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"

@@ -1,4 +1,4 @@
-"""A model's only access to files: the folders that it was given, in pieces that fit its context."""
+"""What a model's file tools do. They stay in the session's folders, and answer in pages."""
 
 import mmap
 import os
@@ -45,7 +45,7 @@ class Files:
         return f"[Bytes {start} to {start + len(page)} of {size}.]\n{text}"
 
     def search(self, terms: Sequence[str], path: str, skip: int) -> str:
-        # Plain text only: a model's regular expression could backtrack for ever, holding the GIL.
+        # Plain text only: a model's regular expression could backtrack for ever and block us.
         pattern = re.compile(b"|".join(re.escape(term.encode()) for term in terms), re.IGNORECASE)
         folder = self._find(path)
         hits = (f"{_name(f, folder)}@{hit}" for f in _walk(folder) for hit in _hits(pattern, f))

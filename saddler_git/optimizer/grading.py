@@ -55,7 +55,7 @@ class RubricGrader:
 
 
 def grader_identity(project: Project) -> object:
-    """All that a rubric's scores depend on beside the rubric: who applies it, and in what words."""
+    """What a rubric's scores depend on besides the rubric: provider, model, options and prompt."""
     settings, own = project.settings.optimizer, project.locate(OVERRIDES) / "judge.md"
     options = {key: value for key, value in settings.options.items() if key not in _ACCESS}
     prompt = own.read_bytes() if own.is_file() else None
@@ -63,5 +63,5 @@ def grader_identity(project: Project) -> object:
 
 
 def _quoted(value: object) -> str:
-    """On one line, so that an output cannot pass for a part of the prompt."""
+    """As JSON on one line, so that an output cannot pass for a part of the prompt."""
     return "" if value is None else msgspec.json.encode(value).decode()

@@ -21,7 +21,7 @@ INDEXES = ("lessons", "candidates", "dev", "refused", "cases", "patterns")
 
 
 class HistoryFiles:
-    """Follows one run. Not for two threads at once, though sessions may read while it writes."""
+    """For one run. Only one thread may update it at a time, while sessions may read the files."""
 
     def __init__(self, folder: Path, cases: Cases, access: ReadAccess) -> None:
         self.folder = folder
@@ -112,7 +112,7 @@ class HistoryFiles:
 
 
 def describe(candidate: Candidate, access: ReadAccess) -> dict[str, object]:
-    """Field by field, so that one added to `Candidate` later is not shown by accident."""
+    """Fields are listed one by one, so that a new field of `Candidate` is not shown by accident."""
     fields = {
         "parents": candidate.parents,
         "operation": candidate.operation,

@@ -1,4 +1,4 @@
-"""What of a run a session may see: train cases, no other case's id, and no protected file."""
+"""What a session may read: train cases, nothing of dev or test, and no protected file."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ class ReadAccess:
     def __init__(self, cases: Cases, scope: Scope, trees: Trees) -> None:
         self._cases, self._scope, self._trees = cases, scope, trees
         self._train = frozenset(cases.ids["train"])
-        # In free text, a number or a very short word cannot be told from an id, nor give one away.
+        # Numbers and very short ids are not masked: they occur in any text, and reveal nothing.
         self._unseen = [
             case
             for case in cases.ids["dev"] + cases.ids["test"]
@@ -30,7 +30,7 @@ class ReadAccess:
         return not (self._scope.is_protected(path) or self._scope.is_linked(path))
 
     def diff(self, old: str, new: str) -> bytes:
-        """A merge of the user's own commit can change protected files too."""
+        """Without protected files, which a merge of the user's own commit can change."""
         return self._trees.diff(old, new, self.shows_file).encode(errors="replace")
 
     def changes(self, comparison: Comparison | None) -> list[CaseChange]:
@@ -44,18 +44,18 @@ class ReadAccess:
         ]
 
     def scrub(self, text: str) -> str:
-        """For words of the search or of a check, which know every case."""
+        """Mask the ids of dev and test cases in a text from the search or from a check."""
         for case in sorted((c for c in self._unseen if c in text), key=len, reverse=True):
             text = re.sub(rf"(?<![\w-]){re.escape(case)}(?![\w-])", "[an unseen case]", text)
         return text
 
     def refusal(self, text: str) -> str:
-        """Why a patch was refused. `verify` may have printed a case that it found in a test."""
+        """Mask why a patch was refused, since `verify` may have printed a dev or test case."""
         return text and self.scrub(without_quotes(text, self._unseen_text, "[an unseen case]"))
 
     @cached_property
     def _unseen_text(self) -> set[str]:
-        """What a train case has too, such as a label, gives nothing away."""
+        """The text of dev and test cases, except what train cases have too, such as a label."""
         return self._text_of("dev", "test") - self._text_of("train")
 
     def _text_of(self, *splits: Split) -> set[str]:

@@ -41,7 +41,7 @@ def parse(text: str, shape: type[Value]) -> dict[str, object]:
 
 
 def _last_object(text: str) -> object:
-    """A broken object is an error: skipping it could pass off one of its parts as the reply."""
+    """Broken JSON is an error. If it were skipped, an object inside it could pass as the reply."""
     found, end = None, 0
     while start := _OPENING.search(text, end):
         try:

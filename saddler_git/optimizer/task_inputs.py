@@ -1,4 +1,4 @@
-"""What one task puts before its session: files to read, and the few facts that its prompt names."""
+"""Each task's inputs to its session: evidence files, prompt variables and request fields."""
 
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
@@ -49,7 +49,7 @@ class TaskInputs:
 
 @dataclass(frozen=True)
 class InputWriter:
-    """Prepares dossiers. Whatever can grow with a run goes into a file, never into a prompt."""
+    """Whatever can grow with a run is written to a file, and never put into a prompt."""
 
     cases: Cases
     access: ReadAccess
@@ -120,7 +120,7 @@ class InputWriter:
     def _rollouts(
         self, folder: Path, rollouts: Sequence[Rollout], sides: Sequence[str] = ()
     ) -> list[ShownRollout]:
-        """Each keeps its place in `rollouts` as its number, since replies refer to that."""
+        """Write each shown rollout under its index in `rollouts`, by which replies refer to it."""
         evidence, index = [], []
         for number, rollout in enumerate(rollouts):
             if rollout.score is not None and self.access.shows(rollout.case):

@@ -12,18 +12,18 @@ from saddler_git.model.candidates import Candidate, Verdict
 from saddler_git.model.comparison import compare
 from saddler_git.model.errors import OutOfBudget, Unfinished
 from saddler_git.model.facts import Attacked, Chosen, Drawn, Scored
+from saddler_git.model.forecast import Forecast
 from saddler_git.model.lab import Lab
 from saddler_git.model.patches import Patch, PatchType
 from saddler_git.model.steps import Rollout, Trial
 from saddler_git.model.tasks import Diagnose, Reflect
-from saddler_git.search.allowance import Allowance
-from saddler_git.search.policies.acceptance import Acceptance, Ruling
+from saddler_git.search.loop_state import LoopState
+from saddler_git.search.policies.acceptance import AcceptancePolicy, BatchDecision
 from saddler_git.search.policies.aims import Aim
 from saddler_git.search.policies.arms import failures
 from saddler_git.search.policies.curricula import Batch, Curriculum, Iteration, Registry
 from saddler_git.search.policies.evolution import Evolver, recombine
 from saddler_git.search.policies.ranking import Dev, score
-from saddler_git.search.progress import Progress
 from saddler_git.search.reflection import reflect
 
 
@@ -35,27 +35,27 @@ class Loop:
     registry: Registry
     aim: Aim
     patch_types: Callable[[Lab, bool], tuple[PatchType, ...]]
-    acceptance: Acceptance
+    acceptance: AcceptancePolicy
     dev: Dev
     evolver: Evolver
-    progress: Progress = field(default_factory=Progress)
-    allowance: Allowance = field(default_factory=Allowance)
+    state: LoopState = field(default_factory=LoopState)
 
     def round(self, lab: Lab) -> str | None:
-        """A round commits at most one candidate, so every session reads a whole history."""
+        """A round commits at most one candidate, so that sessions see all earlier ones."""
         history = lab.history
-        self.progress.catch_up(history)
-        if self._rank_latecomers(lab):
+        self.state.catch_up(history)
+        if self._rank_unranked(lab):
             return None
         if self._solved(lab):
             return "solved"
         unscored = bool(lab.dev) and history.best.number not in history.dev
         needed = self._iteration_size(lab) + unscored * self.dev.size(lab)
-        if limit := self.allowance.short_of(history, needed):
+        limit = Forecast.of(history).exceeded(patches=1, rollouts=needed)
+        if limit and limit != "minutes":  # time is not planned: the lab stops when it is up
             return limit
         if unscored:
             self._score_late(lab, history.best)
-        elif not (self.progress.evolution_due and self._evolve(lab)):
+        elif not (self.state.evolution_due and self._evolve(lab)):
             self._iterate(lab, history.head)
         return None
 
@@ -84,7 +84,7 @@ class Loop:
         valid = [rollout for rollout in rollouts if rollout.score is not None]
         failed = tuple(dict.fromkeys(failure.case for failure in failures(lab.history, valid)))
         invalid = tuple(case for case in batch.cases if all(r.case != case for r in valid))
-        if not valid and len(self.progress.invalid.union(invalid)) == len(lab.train):
+        if not valid and len(self.state.invalid.union(invalid)) == len(lab.train):
             raise Unfinished(
                 f"No train case gets a score any more: {rollouts[-1].feedback}",
                 "Check the runner with `git saddler doctor`, then repeat this command.",
@@ -99,7 +99,7 @@ class Loop:
         evidence = tuple(rollout for rollout in before if rollout.score is not None)
         if (aim := self.aim(evidence, failures(lab.history, evidence))) is None:
             return None
-        types = self.patch_types(lab, len(self.progress.drawn) < len(lab.train))
+        types = self.patch_types(lab, len(self.state.drawn) < len(lab.train))
         return Diagnose(parent, evidence, types, batch.pattern, aim)
 
     def _accept(
@@ -108,20 +108,22 @@ class Loop:
         """The child ran only where its parent has a score. The other pairs were `dropped`."""
         pairs = list(zip(task.evidence, after, strict=True))
         train = compare(task.evidence, after, lab.history.started.pass_score)
-        ruling = self.acceptance(pairs, lab.dice.rng("accept", patch.iteration))
-        verdict: Verdict = "accepted" if ruling.better else "rejected"
-        if train.invalid and not ruling.better:
+        decision = self.acceptance(pairs, lab.dice.rng("accept", patch.iteration))
+        verdict: Verdict = "accepted" if decision.better else "rejected"
+        if train.invalid and not decision.better:
             verdict = "inconclusive"
-            ruling = Ruling(False, f"{train.invalid} of its rollouts were invalid, and scored 0.")
+            decision = BatchDecision(
+                False, f"{train.invalid} of its rollouts were invalid, and scored 0."
+            )
         return replace(
             Candidate.of(patch, task.parent.number, verdict),
             pattern=task.pattern,
             train=replace(train, dropped=dropped),
-            reason=ruling.reason,
+            reason=decision.reason,
         )
 
     def _score_on_dev(self, lab: Lab, child: Candidate) -> tuple[Candidate, list[Rollout]]:
-        """Dev ranks, and never revokes acceptance. A pass cut off by the budget is ended later."""
+        """Dev only ranks accepted children. If the budget cuts it off, a later round scores it."""
         if child.verdict != "accepted" or not lab.dev:
             return child, []
         try:
@@ -140,7 +142,7 @@ class Loop:
 
     def _evolve(self, lab: Lab) -> bool:
         """Move to another candidate, a merge or a revert. False if the working parent stays."""
-        history, aside = lab.history, self.progress.set_aside
+        history, aside = lab.history, self.state.set_aside
         eligible = {c.number: c for c in history.accepted if c.number not in aside}
         plan = self.evolver(lab, eligible)
         if plan is None or plan.parent not in eligible:
@@ -157,16 +159,16 @@ class Loop:
         return parent.number != history.head.number
 
     def _is_best(self, lab: Lab, candidate: Candidate, fresh: Sequence[Rollout] = ()) -> bool:
-        """With no dev split, the newest patch is: a merge or a revert has nothing to show yet."""
+        """With no dev split, the newest patch is best. Merges and reverts are unmeasured then."""
         if not lab.dev:
             return candidate.operation == "patch"
         scored = bool(fresh) or candidate.number in lab.history.dev
         return scored and self.dev.beats_best(lab.history, candidate, fresh)
 
-    def _rank_latecomers(self, lab: Lab) -> bool:
+    def _rank_unranked(self, lab: Lab) -> bool:
         """Take one step for a candidate whose dev pass was cut off, or that the user has added."""
         history = lab.history
-        for candidate in self.progress.unranked(history):
+        for candidate in self.state.unranked(history):
             for side in (history.best, candidate):
                 if lab.dev and side.number not in history.dev:
                     self._score_late(lab, side)
@@ -174,7 +176,7 @@ class Loop:
             if self._is_best(lab, candidate):
                 lab.record(Chosen("best", candidate.number))
                 return True
-            self.progress.ranked(candidate)
+            self.state.ranked(candidate)
         return False
 
     def _score_late(self, lab: Lab, candidate: Candidate) -> None:
@@ -182,7 +184,7 @@ class Loop:
         lab.record(Scored(candidate.number, score(rollouts)))
 
     def _solved(self, lab: Lab) -> bool:
-        passing, invalid = len(self.progress.passing), len(self.progress.invalid)
+        passing, invalid = len(self.state.passing), len(self.state.invalid)
         return passing > 0 and passing + invalid == len(lab.train)
 
     def _iteration_size(self, lab: Lab) -> int:

@@ -5,7 +5,7 @@ from saddler_git.model.history import History
 
 
 def hit_rate(history: History) -> float | None:
-    """The share of batches that held a failure."""
+    """The share of batches that had a failure."""
     hits = [bool(fact.failed) for fact in history.conclusions if isinstance(fact, Drawn)]
     return sum(hits) / len(hits) if hits else None
 

@@ -11,7 +11,7 @@ from saddler_git.model.text import printable
 
 FAILURES_A_SESSION = 20
 MOST_PATTERNS = 3
-"""For one failure. A reply that names more has not found the cause."""
+"""The most for one failure. A reply that names more has not found the cause."""
 LONGEST_NAME = 120
 
 
@@ -37,14 +37,14 @@ def identify(lab: Lab, failures: Sequence[Rollout], known: Iterable[str]) -> lis
 
 
 def label(feedback: str) -> str:
-    """Feedback less its digits, which mostly name the case or the step and not the fault."""
+    """The feedback without its digits, which mostly name the case or the step and not the fault."""
     return _name(re.sub(r"\d+", "", feedback)) or "no feedback"
 
 
 def _normalize(
     lab: Lab, symptoms: tuple[Symptom, ...], spelling: dict[str, str]
 ) -> list[list[str]]:
-    """The patterns of each symptom, with new ones added to `spelling`. Unmatched, it is its own."""
+    """Each symptom's patterns, or itself if none matches. New names are added to `spelling`."""
     reply = lab.ask([Normalize(symptoms, tuple(spelling.values()))])[0] if symptoms else None
     matched = {match.symptom: match.patterns for match in reply.matches} if reply else {}
     found = []

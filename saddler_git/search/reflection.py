@@ -12,16 +12,16 @@ from saddler_git.model.tasks import Reflect, Reflection
 from saddler_git.model.text import one_line
 
 MOST_LESSONS = 5
-NEWS: tuple[Flip, ...] = ("regressed", "fixed", "still failing")
+NOTABLE_FLIPS: tuple[Flip, ...] = ("regressed", "fixed", "still failing")
 
 
 def reflect(lab: Lab, tasks: Sequence[Reflect]) -> list[Candidate]:
-    """Each child, with what is new to learn from its train rollouts and its parent's."""
+    """Each child, with the new lessons from comparing its train rollouts with its parent's."""
     replies = lab.ask(tasks)
-    return [_taught(lab.history, *each) for each in zip(tasks, replies, strict=True)]
+    return [_with_lessons(lab.history, *each) for each in zip(tasks, replies, strict=True)]
 
 
-def _taught(history: History, task: Reflect, reply: Reflection | None) -> Candidate:
+def _with_lessons(history: History, task: Reflect, reply: Reflection | None) -> Candidate:
     child = task.child
     if reply is None:
         pairs = child.evidence or compare(task.before, task.after, history.started.pass_score)
@@ -34,16 +34,16 @@ def _taught(history: History, task: Reflect, reply: Reflection | None) -> Candid
 
 def _by_rule(child: Candidate, pairs: Comparison) -> list[Lesson]:
     """Without a model, say what happened and leave the cause open."""
-    counts = [f"{len(cases)} {flip}" for flip in NEWS if (cases := pairs.flipped(flip))]
+    counts = [f"{len(cases)} {flip}" for flip in NOTABLE_FLIPS if (cases := pairs.flipped(flip))]
     if not counts:
         return []
     change = child.patch_type or child.operation
     text = f'"{child.title}" ({change}) was {child.verdict}: {", ".join(counts)}.'
-    return [Lesson(text, tuple(case for flip in NEWS for case in pairs.flipped(flip)))]
+    return [Lesson(text, tuple(case for flip in NOTABLE_FLIPS for case in pairs.flipped(flip)))]
 
 
 def _new(history: History, lessons: Sequence[Lesson], shown: tuple[str, ...]) -> Iterator[Lesson]:
-    """Each lesson names cases that were shown: a later run inherits it only if they are train."""
+    """The lessons not known yet. Each names cases, so that a later run can check they are train."""
     known = {lesson.text for lesson in history.started.inherited.lessons} | {""}
     known.update(lesson.text for earlier in history.candidates for lesson in earlier.lessons)
     for lesson in lessons:

@@ -173,7 +173,7 @@ def test_a_refused_patch_costs_no_rollout_and_the_optimizer_is_told_why(tmp_path
     assert why in (tmp_path / "prompt-2").read_text()
 
 
-def test_a_tree_that_was_tried_is_not_measured_again_and_a_barren_run_ends(tmp_path):
+def test_a_tree_that_was_tried_is_not_measured_again_and_a_stalled_run_ends(tmp_path):
     script = """if request['kind'] == 'diagnose':
     open('tool.txt', 'w').write('Guess.'); reply(title='Guess', diagnosis='', patch_type='tool-fix')"""  # noqa: E501
     search = {"preset": "autosaddler", "patch_types": "any"}

@@ -49,7 +49,7 @@ def test_a_gain_is_priced_shown_and_reprinted_in_a_clone_too(searched):
 
 def test_four_wins_show_nothing_and_later_looks_are_counted(searched):
     make_best(searched, knows(*TEST[:4]))
-    searched.saddler("eval", "best", "--split", "test", "--rollouts", 1, code=3)  # is no look
+    searched.saddler("eval", "best", "--split", "test", "--rollouts", 1, code=3)  # not a look
     shown = searched.saddler("test").stdout
     assert "No improvement shown." in shown and "would detect a gain of about" in shown
     make_best(searched, knows(*TEST))

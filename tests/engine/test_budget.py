@@ -1,3 +1,5 @@
+"""The budget is never exceeded, even while steps run in parallel."""
+
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor, wait

@@ -1,3 +1,5 @@
+"""A run that is killed or damaged resumes, and pays for no step twice."""
+
 import json
 import random
 import resource

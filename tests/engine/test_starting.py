@@ -1,4 +1,4 @@
-"""What a later call takes over from an earlier one, and what it must not."""
+"""Which flags and lessons a later `iterate` keeps from an earlier one."""
 
 import json
 
@@ -19,7 +19,7 @@ def test_a_remembered_limit_counts_earlier_spend_is_named_and_can_be_lifted(tmp_
 
 
 def test_no_session_sees_a_case_that_is_held_out_now(tmp_path):
-    """Not in the workspace, nor in a lesson from a run in which the case was in train."""
+    """It is neither in the workspace nor in a lesson from a run in which the case was in train."""
     seen = tmp_path / "seen"
     spy = f"""\
 if request["kind"] == "diagnose":

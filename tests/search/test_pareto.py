@@ -13,7 +13,7 @@ from tests.support.scripted_lab import PricedLab, ScriptedLab, on_dev, rising
 
 
 def promoted(before, after):
-    """Each side holds a score and a cost for each repeat of one case."""
+    """Each side has a score and a cost for each repeat of one case."""
 
     def rollout(score, usd):
         names = {"key": "", "tree": "", "case": "c", "stage": ""}

@@ -15,7 +15,7 @@ from saddler_git.evodag.journal import Journal
 DIED = 9
 
 
-def sit(iterations):
+def run_until_one_event(iterations):
     append = Journal.append
 
     def append_and_die(journal, *events):
@@ -30,7 +30,7 @@ def sit(iterations):
 if __name__ == "__main__":
     deaths = 0
     while True:
-        child = os.fork() or sit(int(sys.argv[1]))
+        child = os.fork() or run_until_one_event(int(sys.argv[1]))
         if (code := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != DIED:
             print(deaths)
             sys.exit(code)

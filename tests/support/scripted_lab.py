@@ -11,7 +11,7 @@ from tests.support.memory_lab import MemoryLab, drive, world
 
 
 class ScriptedLab(MemoryLab):
-    """`score(patches, case)` scores a tree by how many patches it holds; None is invalid.
+    """`score(patches, case)` scores a tree by how many patches it contains; None is invalid.
 
     `replies` maps a kind of task to a function that answers it. `tasks` keeps all that was asked.
     """

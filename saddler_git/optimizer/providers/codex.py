@@ -58,7 +58,7 @@ class Codex:
             client.close()
 
     def _config(self, conversation: Conversation) -> CodexConfig:
-        """A home of its own keeps out the user's AGENTS.md, skills and servers, but not a login."""
+        """An empty home keeps out the user's AGENTS.md, skills and servers. A login is linked."""
         endpoint, home = self._endpoint, conversation.folder
         settings = dict(SETTINGS)
         if endpoint.key or endpoint.base_url:
@@ -88,7 +88,7 @@ class Codex:
                 "model": conversation.model,
                 "baseInstructions": SYSTEM_PROMPT,
                 "dynamicTools": tools,
-                "environments": [],  # Leaves what remains of its own tools no files to act on.
+                "environments": [],  # So that Codex's remaining tools can reach no files.
                 "approvalPolicy": "never",
                 "sandbox": "read-only",
                 "ephemeral": True,
@@ -130,7 +130,7 @@ def _answer(
     method: str,
     request: dict[str, Any] | None,
 ) -> dict[str, Any]:
-    """Called on the client's own thread, for a tool call or for leave to do something else."""
+    """Called on the client's own thread, for a tool call or for any other permission."""
     tools = {tool.name: tool for tool in conversation.tools}
     if method != "item/tool/call" or request is None:
         return {"decision": "decline"}

@@ -87,7 +87,7 @@ class _Listener:
 
 
 def _program() -> str:
-    """Left to itself the SDK would download one, and start it where we could not end it."""
+    """Copilot's program. Without a path, the SDK would download one that we could not end."""
     if program := shutil.which(os.environ.get("COPILOT_CLI_PATH", "copilot")):
         return program
     raise UsageError("Copilot's program was not found.", "Run `npm install -g @github/copilot`.")

@@ -10,7 +10,7 @@ SYSTEM_PROMPT = (
     "Do the task with the tools that you have. They reach the folders that the task names, "
     "whatever working directory you are told of elsewhere."
 )
-"""In place of a program's own, which is about tools that the model does not get."""
+"""Replaces an SDK's own system prompt, which describes tools that the model does not get."""
 
 
 class EndpointOptions(Section, frozen=True):
@@ -45,7 +45,7 @@ class Endpoint:
             raise UsageError(cause, "Set `optimizer.model`, or its `default` if it is a mapping.")
 
     def failure(self, status: int | None, detail: object) -> SaddlerError:
-        """What a service's error means for the run: a `UsageError` will not pass by waiting."""
+        """A `UsageError`, which stops the run, if waiting cannot help. Otherwise `Unfinished`."""
         cause = (
             f"The optimizer's service failed{f' with HTTP {status}' if status else ''}: {detail}"
         )

@@ -14,9 +14,9 @@ from saddler_git.optimizer.provider import Conversation, Tool
 from saddler_git.optimizer.providers.endpoint import Endpoint
 
 RETRIES = 8
-"""Of a request, with a back-off that adds up to about 40 seconds."""
+"""Retries of a request, with a back-off that adds up to about 40 seconds."""
 TIMEOUT = Timeout(None, connect=30)
-"""The session has its own. By default a slow request is sent, and paid, again after ten minutes."""
+"""The session has its own time-out. The SDK's would resend a slow request, and pay for it twice."""
 
 
 class OpenAI:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from saddler_git.model.history import History
 from saddler_git.model.steps import Rollout, Session
-from saddler_git.search.tail import Tail
+from saddler_git.search.cursor import Cursor
 
 CHEAPEST_PATCH, USUAL_PATCH, DEAREST_PATCH = 4, 10, 30
 """In rollouts. The usual price holds until one is seen. The bounds hold where the budget limits
@@ -47,7 +47,7 @@ class _Limit(NamedTuple):
 class Purse:
     def __init__(self, history: History) -> None:
         self._history = history
-        self._rollouts, self._sessions = Tail(), Tail()
+        self._rollouts, self._sessions = Cursor(), Cursor()
         self._meters = {
             (unit, kind): _Meter()
             for unit in ("usd", "tokens", "minutes")

@@ -10,8 +10,8 @@ from saddler_git.model.findings import Checked, Cured, Proposed, Spared
 from saddler_git.model.history import History
 from saddler_git.model.lab import Lab
 from saddler_git.model.steps import Rollout
+from saddler_git.search.cursor import Cursor
 from saddler_git.search.default import labels
-from saddler_git.search.tail import Tail
 
 Changes = frozenset[int]
 """The patches in a tree, and the user's own commits merged into it, by candidate number."""
@@ -70,7 +70,7 @@ class Record:
         self._sightings: list[labels.Sighting] = []
         self._losses: list[float] = []
         self._learnt_from = 0, 0
-        self._rollouts, self._sessions, self._conclusions = Tail(), Tail(), Tail()
+        self._rollouts, self._sessions, self._conclusions = Cursor(), Cursor(), Cursor()
 
     @property
     def kept(self) -> Changes:

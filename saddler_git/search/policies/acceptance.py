@@ -14,18 +14,20 @@ ROUNDING = 1e-9
 QUALITY_MARGIN = 0.10
 
 
-class Ruling(NamedTuple):
+class BatchDecision(NamedTuple):
     better: bool
     reason: str = ""
 
 
-class Acceptance(Protocol):
-    def __call__(self, pairs: Pairs, rng: Random) -> Ruling: ...
+class AcceptancePolicy(Protocol):
+    def __call__(self, pairs: Pairs, rng: Random) -> BatchDecision: ...
 
 
-def matched(pairs: Pairs, rng: Random) -> Ruling:
+def matched(pairs: Pairs, rng: Random) -> BatchDecision:
     """The child's mean is strictly higher."""
-    return Ruling(fsum((new.score or 0.0) - (old.score or 0.0) for old, new in pairs) > ROUNDING)
+    return BatchDecision(
+        fsum(new.score_or_zero - old.score_or_zero for old, new in pairs) > ROUNDING
+    )
 
 
 class _Point(NamedTuple):
@@ -40,17 +42,17 @@ class Pareto:
     DRAWS = 10_000
     BLOCK = 100
 
-    def __call__(self, pairs: Pairs, rng: Random) -> Ruling:
+    def __call__(self, pairs: Pairs, rng: Random) -> BatchDecision:
         cases: dict[str, tuple[list[_Point], list[_Point]]] = {}
         for old, new in pairs:
             costs = (old.usage.usd, new.usage.usd)
-            # A rollout that was lost, or whose cost is unknown, has saved nothing.
+            # A pair with an invalid rollout or an unknown cost counts as no saving.
             known = None not in costs and new.score is not None
             for side, rollout in zip(cases.setdefault(old.case, ([], [])), (old, new), strict=True):
-                side.append(_Point(rollout.score or 0.0, known * (rollout.usage.usd or 0.0)))
+                side.append(_Point(rollout.score_or_zero, known * (rollout.usage.usd or 0.0)))
         chance = self._chance(list(cases.values()), rng)
         reason = f"Better or cheaper, and not much worse, in {chance:.0%} of bootstrap draws."
-        return Ruling(chance >= self.CONFIDENCE, reason)
+        return BatchDecision(chance >= self.CONFIDENCE, reason)
 
     def _chance(self, cases: list[tuple[list[_Point], list[_Point]]], rng: Random) -> float:
         """Stops at five standard errors from the threshold, where more draws change nothing."""

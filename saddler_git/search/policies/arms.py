@@ -1,4 +1,4 @@
-"""The bandit's arms: what a failure belongs to, and the registry that keeps them."""
+"""The bandit's arms: groups of failures, by pattern, category or case."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -9,9 +9,9 @@ from saddler_git.model.facts import Attacked, Drawn, PatternState, Rated, Sighte
 from saddler_git.model.history import History
 from saddler_git.model.lab import Lab
 from saddler_git.model.steps import Rollout
+from saddler_git.search.cursor import Cursor
 from saddler_git.search.patterns import identify
 from saddler_git.search.policies.curricula import Iteration
-from saddler_git.search.tail import Tail
 
 UNTRIED = 1.0
 """The priority of an arm that was never rated."""
@@ -41,7 +41,7 @@ class ArmRegistry:
 
     def __init__(self, arms: Arms) -> None:
         self._arms = arms
-        self._tail = Tail()
+        self._cursor = Cursor()
         self._failing: set[str] = set()
         self._arms_of: dict[str, set[str]] = {}
 
@@ -62,7 +62,7 @@ class ArmRegistry:
                 lab.record(Rated(name, state, priority))
 
     def _catch_up(self, history: History) -> None:
-        for conclusion in self._tail.new(history.conclusions):
+        for conclusion in self._cursor.new(history.conclusions):
             match conclusion:
                 case Sighted(pattern=name, case=case):
                     self._arms_of.setdefault(case, set()).add(name)

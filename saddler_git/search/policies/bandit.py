@@ -9,16 +9,16 @@ from saddler_git.model.comparison import Comparison
 from saddler_git.model.facts import Drawn, Sighted
 from saddler_git.model.lab import Lab
 from saddler_git.model.tasks import Explore, Rate
+from saddler_git.search.cursor import Cursor
 from saddler_git.search.policies.arms import UNTRIED, still_failing
 from saddler_git.search.policies.curricula import Batch
-from saddler_git.search.tail import Tail
 
 TEMPERATURE = 0.15
 
 
 class Explorer(Protocol):
     def __call__(self, lab: Lab, step: int, unseen: int) -> bool:
-        """Whether batch number `step`, from 1, is a draw. There are arms and unseen cases."""
+        """Whether batch number `step`, from 1, is a draw. Called only if both are possible."""
 
 
 class Prioritizer(Protocol):
@@ -29,12 +29,12 @@ class Prioritizer(Protocol):
 class Bandit:
     def __init__(self, explore: Explorer, prioritize: Prioritizer) -> None:
         self._explore, self._prioritize = explore, prioritize
-        self._tail = Tail()
+        self._cursor = Cursor()
         self._step = 1
         self._unseen: list[str] = []
         self._in_arms: set[str] = set()
         self._pulled: set[str] = set()
-        """Since the last draw."""
+        """The arms that were pulled since the last draw."""
 
     def choose(self, lab: Lab, size: int) -> Batch:
         self._catch_up(lab)
@@ -57,12 +57,12 @@ class Bandit:
         return Batch(tuple(rng.sample(cases, min(size, len(cases)))), name, priorities)
 
     def _replay(self, lab: Lab) -> list[str]:
-        """A new pool: the cases in no arm, which a later patch may have broken unnoticed."""
+        """A new pool to draw from: the cases in no arm, which a patch may have broken."""
         cases = [case for case in lab.train if case not in self._in_arms]
         return lab.dice.rng("pool", self._step).sample(cases, len(cases))
 
     def _catch_up(self, lab: Lab) -> None:
-        for conclusion in self._tail.new(lab.history.conclusions):
+        for conclusion in self._cursor.new(lab.history.conclusions):
             match conclusion:
                 case Sighted(case=case):
                     self._in_arms.add(case)
@@ -100,12 +100,12 @@ class FailureRate:
     WEIGHT = 0.5
 
     def __init__(self) -> None:
-        self._tail = Tail()
+        self._cursor = Cursor()
         self._rates: dict[str, float] = {}
         self._before_pull = UNTRIED
 
     def __call__(self, lab: Lab) -> dict[str, float]:
-        for conclusion in self._tail.new(lab.history.conclusions):
+        for conclusion in self._cursor.new(lab.history.conclusions):
             match conclusion:
                 case Drawn(pattern=str(name), cases=cases, failed=failed):
                     self._before_pull = self._rates.get(name, UNTRIED)

@@ -8,7 +8,7 @@ from saddler_git.model.candidates import Candidate
 from saddler_git.model.facts import Drawn
 from saddler_git.model.lab import Lab
 from saddler_git.model.steps import Rollout
-from saddler_git.search.tail import Tail
+from saddler_git.search.cursor import Cursor
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Batch:
     cases: tuple[str, ...]
     pattern: str | None = None
     priorities: Mapping[str, float] = field(default_factory=dict)
-    """What each pattern was rated, where one was pulled."""
+    """The priority of every pattern, if this batch pulls one."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ class Epochs:
 
     def __init__(self, shuffled: bool) -> None:
         self._shuffled = shuffled
-        self._tail = Tail()
+        self._cursor = Cursor()
         self._drawn = 0
         self._orders: dict[int, Sequence[str]] = {}
 
     def choose(self, lab: Lab, size: int) -> Batch:
-        news = self._tail.new(lab.history.conclusions)
+        news = self._cursor.new(lab.history.conclusions)
         self._drawn += sum(len(fact.cases) for fact in news if isinstance(fact, Drawn))
         epoch, start = divmod(self._drawn, len(lab.train))
         if epoch not in self._orders:
@@ -65,7 +65,7 @@ class Epochs:
 
 
 class NoRegistry:
-    """Epochs do not depend on what failed."""
+    """Keeps nothing, since epochs do not depend on what failed."""
 
     def update(self, lab: Lab, iteration: Iteration) -> None:
         pass

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.lab import Lab
 from saddler_git.model.tasks import Evolution, Evolve
@@ -14,11 +16,11 @@ Eligible = Mapping[int, Candidate]
 
 class Evolver(Protocol):
     def __call__(self, lab: Lab, eligible: Eligible) -> Evolution | None:
-        """None stays with the working parent."""
+        """None keeps the working parent."""
 
 
 def latest(lab: Lab, eligible: Eligible) -> Evolution | None:
-    """An accepted child is the working parent already."""
+    """Keep the working parent, which is the latest accepted child."""
     return None
 
 
@@ -38,7 +40,8 @@ def recombine(lab: Lab, plan: Evolution, eligible: Eligible) -> Candidate | None
     """The merge or revert that a plan asks for, not yet measured. None if it asks for neither,
     names nothing that can be merged or reverted, or leaves a conflict.
     """
-    return _merge(lab, plan, eligible) if plan.merge else _revert(lab, plan, eligible[plan.parent])
+    new = _merge(lab, plan, eligible) if plan.merge else _revert(lab, plan, eligible[plan.parent])
+    return new and replace(new, explanation=plan.reason)
 
 
 def _merge(lab: Lab, plan: Evolution, eligible: Eligible) -> Candidate | None:
@@ -64,14 +67,8 @@ def _merge(lab: Lab, plan: Evolution, eligible: Eligible) -> Candidate | None:
     if len(parents) == 1:
         return None
     others = ", ".join(map(str, parents[1:]))
-    return Candidate(
-        tree=tree,
-        parents=tuple(parents),
-        operation="merge",
-        verdict="accepted",
-        title=f"Merge candidate{'s' * (len(parents) > 2)} {others} into {ours.number}",
-        explanation=plan.reason,
-    )
+    title = f"Merge candidate{'s' * (len(parents) > 2)} {others} into {ours.number}"
+    return Candidate.merge(tree, parents, title)
 
 
 def _revert(lab: Lab, plan: Evolution, ours: Candidate) -> Candidate | None:
@@ -83,12 +80,4 @@ def _revert(lab: Lab, plan: Evolution, ours: Candidate) -> Candidate | None:
     without = history.candidates[patch.parents[0]]
     if (tree := lab.combine(patch.tree, ours.tree, without.tree, (), purpose)) is None:
         return None
-    return Candidate(
-        tree=tree,
-        parents=(ours.number,),
-        operation="revert",
-        verdict="accepted",
-        title=f'Revert "{patch.title}"',
-        explanation=plan.reason,
-        reverts=patch.number,
-    )
+    return Candidate.revert(tree, ours.number, patch)

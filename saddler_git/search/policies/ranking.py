@@ -9,8 +9,8 @@ from saddler_git.model.candidates import Candidate, Score
 from saddler_git.model.history import History
 from saddler_git.model.lab import Lab
 from saddler_git.model.steps import Rollout, Trial
+from saddler_git.search.cursor import Cursor
 from saddler_git.search.policies.acceptance import QUALITY_MARGIN, ROUNDING
-from saddler_git.search.tail import Tail
 
 
 class Ranking(Protocol):
@@ -27,7 +27,7 @@ def by_score_then_cost(dev: Score, seed: Score) -> tuple[float, ...]:
 
 
 def by_cost_then_score(dev: Score, seed: Score) -> tuple[float, ...]:
-    """Each promotion may lose the margin again, so the total loss is bounded here."""
+    """Cheapest first, among those within the margin of the seed, so small losses cannot add up."""
     return dev.mean >= seed.mean - QUALITY_MARGIN - ROUNDING, _saving(dev), round(dev.mean, 9)
 
 
@@ -45,7 +45,7 @@ RANKINGS: dict[str, Ranking] = {
 class Dev:
     def __init__(self, ranking: Ranking, repetitions: int) -> None:
         self._ranking, self._repetitions = ranking, repetitions
-        self._tail = Tail()
+        self._cursor = Cursor()
         self._rollouts: dict[str, dict[tuple[str, int], Rollout]] = {}
 
     def size(self, lab: Lab) -> int:
@@ -60,12 +60,12 @@ class Dev:
     def beats_best(self, history: History, challenger: Candidate, fresh: Sequence[Rollout]) -> bool:
         """The newer wins a tie, unless it has invalid rollouts. Both must have been scored.
 
-        `fresh` holds the challenger's dev rollouts if they are not in the history yet.
+        `fresh` is the challenger's dev rollouts if they are not in the history yet.
         """
         old = history.dev[history.best.number]
         new = score(fresh) if fresh else history.dev[challenger.number]
         if old.invalid:
-            # What `best` lost to an outage is no gain of the challenger's: those cases are dropped.
+            # Leave out the cases that `best` lost to an outage, or they would look like a gain.
             valid = [r for r in self._stored(history, history.best) if r.score is not None]
             cases = {rollout.case for rollout in valid}
             shared = [r for r in fresh or self._stored(history, challenger) if r.case in cases]
@@ -78,7 +78,7 @@ class Dev:
         return self._ranking(new, seed) >= self._ranking(old, seed)
 
     def _stored(self, history: History, candidate: Candidate) -> Iterable[Rollout]:
-        for rollout in self._tail.new(history.rollouts):
+        for rollout in self._cursor.new(history.rollouts):
             if rollout.split == "dev":
                 tries = self._rollouts.setdefault(rollout.tree, {})
                 if rollout.score is not None or (rollout.case, rollout.repeat) not in tries:
@@ -90,7 +90,7 @@ def score(rollouts: Sequence[Rollout]) -> Score:
     """Invalid rollouts score 0, and do not lower the cost."""
     by_case: dict[str, list[float]] = {}
     for rollout in rollouts:
-        by_case.setdefault(rollout.case, []).append(rollout.score or 0.0)
+        by_case.setdefault(rollout.case, []).append(rollout.score_or_zero)
     valid = [rollout for rollout in rollouts if rollout.score is not None]
     costs = [rollout.usage.usd for rollout in valid if rollout.usage.usd is not None]
     return Score(

@@ -1,14 +1,14 @@
-"""Where the papers' loop stands, as it follows from the history."""
+"""The state of the papers' loop, derived from the history."""
 
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.facts import Attacked, Chosen, Drawn
 from saddler_git.model.history import History
-from saddler_git.search.tail import Tail
+from saddler_git.search.cursor import Cursor
 
 
-class Progress:
+class LoopState:
     def __init__(self) -> None:
-        self._tail = Tail()
+        self._cursor = Cursor()
         self._candidates = 1
         self._parent = 0
         self._settled = 1
@@ -23,7 +23,7 @@ class Progress:
         """Not built on again: the user has rolled back past them, or reverted a patch of theirs."""
 
     def catch_up(self, history: History) -> None:
-        for conclusion in self._tail.new(history.conclusions):
+        for conclusion in self._cursor.new(history.conclusions):
             match conclusion:
                 case Candidate():
                     self._candidates += 1
@@ -41,7 +41,7 @@ class Progress:
         return [candidate for candidate in newer if candidate.verdict == "accepted"]
 
     def ranked(self, loser: Candidate) -> None:
-        """Only saves work: against the same `best` it would lose again."""
+        """Skip a candidate from now on, since it would lose to the same `best` again."""
         self._settled = loser.number + 1
 
     def _draw(self, batch: Drawn) -> None:
@@ -64,8 +64,8 @@ class Progress:
             kept = {ancestor.number for ancestor in history.ancestry(chosen)}
             self.set_aside = set(range(self._candidates)) - kept
         if choice.by_user and chosen.reverts is not None:
-            holders = {chosen.reverts}
+            containing = {chosen.reverts}
             for candidate in history.candidates[chosen.reverts : chosen.number]:
-                if holders.intersection(candidate.parents):
-                    holders.add(candidate.number)
-            self.set_aside |= holders
+                if containing.intersection(candidate.parents):
+                    containing.add(candidate.number)
+            self.set_aside |= containing

@@ -1,4 +1,4 @@
-"""A reader's place in one of the history's lists, so that a round reads only what is new."""
+"""A reader's position in one of the history's lists, so that a round reads only what is new."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -6,7 +6,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
-class Tail:
+class Cursor:
     def __init__(self) -> None:
         self._place = 0
 
