@@ -1,4 +1,4 @@
-"""Replace `run.adapter` by a plain command, so that nothing else need know of adapters."""
+"""Replace `run.adapter` with a plain command, so that no other code has to know of adapters."""
 
 from dataclasses import dataclass, replace
 from typing import get_args
@@ -22,14 +22,14 @@ class Adapted:
     cases: Cases
     guidance: str = ""
     identity: object = None
-    """Stands for an adapter's command and judge in keys. None if they are the user's own."""
+    """Replaces an adapter's command and judge in cache keys. None if there is no adapter."""
 
 
 def adapt(project: Project) -> Adapted:
     run = project.settings.run
     if run.adapter is None:
         cases = load_cases(project)
-        return Adapted(project.hiding(cases), cases)
+        return Adapted(project.with_fixtures(cases), cases)
     if run.judge is not None:
         cause = f"the adapter {quote(run.adapter)} decides how cases are scored"
         raise project.document.place("run", "judge").error(cause, "Remove `run.judge`.")
@@ -38,11 +38,11 @@ def adapt(project: Project) -> Adapted:
     cases = _choose(project, suite)
     plain = replace(project, settings=_plain(project.settings, suite))
     identity = {"adapter": run.adapter, "version": suite.version, "options": run.options}
-    return Adapted(plain.hiding(cases), cases, suite.guidance, identity)
+    return Adapted(plain.with_fixtures(cases), cases, suite.guidance, identity)
 
 
 def _choose(project: Project, suite: Suite) -> Cases:
-    """`cases` in the settings picks from the suite by id, and may say where each belongs."""
+    """Split the suite's cases. The `cases` setting may select them by id and assign splits."""
     if not suite.cases:
         place = project.document.place("run", "adapter")
         raise place.error("the adapter found no cases", "Check `run.options`.")

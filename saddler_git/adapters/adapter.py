@@ -1,4 +1,4 @@
-"""What an adapter must do. It must stay light to import."""
+"""The interface of an adapter. Keep this module quick to import."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,13 +16,13 @@ class Suite:
     judge: str | Sequence[str] | None = None
     """The name of a built-in judge, or a judge's command. With none, `command` writes the score."""
     protected: Sequence[str] = ()
-    """Globs, beside those of the settings."""
+    """Globs to protect, in addition to the `protected` setting."""
     env: Mapping[str, str] = field(default_factory=dict)
     """Defaults for `run.env`."""
     guidance: str = ""
     """What the optimizer should know about this kind of case and its traces."""
     version: int = 1
-    """Raise it when scores cease to be comparable with earlier ones."""
+    """Increase it when scores are no longer comparable with earlier ones."""
 
 
 class Adapter(Protocol):

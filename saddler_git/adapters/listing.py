@@ -15,8 +15,8 @@ from saddler_git.process.environment import expanded, inherited
 SECONDS = 600
 
 
-def listed(project: Project, command: tuple[str, ...], remedy: str) -> bytes:
-    """What the command leaves in `$SADDLER_OUT/cases.json`."""
+def list_cases(project: Project, command: tuple[str, ...], remedy: str) -> bytes:
+    """Run `command` in a copy of the project, and return its `$SADDLER_OUT/cases.json`."""
     with closing(Children()) as children:
         copy, out = children.scratch.make(), children.scratch.make()
         _copy(project, copy)

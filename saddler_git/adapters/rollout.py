@@ -1,4 +1,4 @@
-"""The runner protocol, as a script sees it. Runs under the suite's Python, from 3.9 on."""
+"""Helpers for an adapter's script: read the case, write the result. Runs on Python 3.9 and up."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Result:
         return json.dumps(known)
 
     def save(self) -> None:
-        """Whole or not at all, since a time-out can come at any moment."""
+        """Write result.json atomically, since a timeout can come at any moment."""
         draft = out() / "result.tmp"
         draft.write_text(self.to_json())
         draft.replace(out() / "result.json")
@@ -49,12 +49,12 @@ def out() -> Path:
 def finish(result: Result) -> NoReturn:
     result.save()
     if result.outage:
-        leave(OUTAGE, result.feedback)
-    leave(0)
+        exit_now(OUTAGE, result.feedback)
+    exit_now(0)
 
 
-def leave(code: int, cause: str = "") -> NoReturn:
-    """At once: an agent's loop would swallow an exception, and a stray thread would delay it."""
+def exit_now(code: int, cause: str = "") -> NoReturn:
+    """Exit without raising: an agent's loop could catch that, or a stray thread could delay it."""
     if cause:
         print(cause, file=sys.stderr)
     sys.stdout.flush()

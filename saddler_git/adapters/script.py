@@ -1,6 +1,6 @@
 """Run modules of this package under another Python, in which the package is not installed.
 
-Their source travels in the command line: our own files may be hidden by the sandbox, or lie on
+Their source is passed on the command line, since our files may be hidden by the sandbox or be on
 another machine. So they import only each other, the standard library and what that Python has.
 """
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_
 
 import msgspec
 
-from saddler_git.config.nodes import Node
 from saddler_git.config.text import Place, listing, quote, suggest
+from saddler_git.config.yaml_nodes import YamlNode
 from saddler_git.model.errors import UsageError
 
 T = TypeVar("T")
@@ -23,8 +23,8 @@ class Converter:
     def __init__(self, file: str) -> None:
         self._file = file
 
-    def struct(self, node: Node, kind: type[T], key: str = "", beside: Iterable[str] = ()) -> T:
-        """`beside` names keys of the same mapping that are read elsewhere."""
+    def struct(self, node: YamlNode, kind: type[T], key: str = "", beside: Iterable[str] = ()) -> T:
+        """Read a mapping as `kind`. `beside` lists keys read elsewhere, to suggest for a typo."""
         if not (node.is_null or isinstance(node.value, dict)):
             raise self._mistyped(node, [kind], key)
         declared = msgspec.structs.fields(cast(type[msgspec.Struct], kind))
@@ -45,7 +45,7 @@ class Converter:
         except (TypeError, ValueError) as error:
             raise self._at(node).error(f"{quote(key)}: {error}") from None
 
-    def _value(self, node: Node, kind: Any, key: str) -> object:
+    def _value(self, node: YamlNode, kind: Any, key: str) -> object:
         members = _members(kind)
         if kind in (object, Any):
             return node.data()
@@ -56,14 +56,14 @@ class Converter:
         if isinstance(node.value, str) and fitting:
             return self._scalar(node, fitting, key)
         if isinstance(node.value, str) and (lists := [m for m in members if _shape(m) is list]):
-            return self._collection(Node([node], node.line), lists[0], key)
+            return self._collection(YamlNode([node], node.line), lists[0], key)
         if not fitting:
             raise self._mistyped(node, members, key)
         if len(fitting) > 1:
             return self._checked(node, node.data(), kind, key)
         return self._collection(node, fitting[0], key)
 
-    def _collection(self, node: Node, kind: Any, key: str) -> object:
+    def _collection(self, node: YamlNode, kind: Any, key: str) -> object:
         base = _base(kind)
         inner = get_args(base) or (object, object)
         data: object
@@ -71,7 +71,7 @@ class Converter:
             return self.struct(node, base, key)
         if isinstance(node.value, dict):
             data = {
-                self._value(Node(name, child.line), inner[0], key): self._value(
+                self._value(YamlNode(name, child.line), inner[0], key): self._value(
                     child, inner[1], _join(key, name)
                 )
                 for name, child in node.value.items()
@@ -79,10 +79,10 @@ class Converter:
         elif get_origin(base) is tuple and ... not in inner:
             data = node.data()
         else:
-            data = [self._value(item, inner[0], key) for item in cast(list[Node], node.value)]
+            data = [self._value(item, inner[0], key) for item in cast(list[YamlNode], node.value)]
         return self._checked(node, data, kind, key)
 
-    def _scalar(self, node: Node, members: list[Any], key: str) -> object:
+    def _scalar(self, node: YamlNode, members: list[Any], key: str) -> object:
         text = str(node.value)
         if "\0" in text:
             raise self._at(node).error(f"{quote(key)} holds a NUL character", "Remove it.")
@@ -94,13 +94,13 @@ class Converter:
                     continue
         raise self._mistyped(node, members, key)
 
-    def _checked(self, node: Node, data: object, kind: Any, key: str) -> object:
+    def _checked(self, node: YamlNode, data: object, kind: Any, key: str) -> object:
         try:
             return msgspec.convert(data, kind)
         except msgspec.ValidationError as error:
             raise self._at(node).error(f"{quote(key)}: {error}") from None
 
-    def _mistyped(self, node: Node, members: list[Any], key: str) -> UsageError:
+    def _mistyped(self, node: YamlNode, members: list[Any], key: str) -> UsageError:
         found = quote(node.value) if isinstance(node.value, str) else _noun(type(node.value))
         wanted = " or ".join(map(_describe, members))
         cause = f"{quote(key) if key else 'the file'} must be {wanted}, not {found}"
@@ -111,12 +111,12 @@ class Converter:
             return self._at(node).error(cause, "Quote text that holds `: `, `{` or `[`.")
         return self._at(node).error(cause, "Correct the value.")
 
-    def _at(self, node: Node) -> Place:
+    def _at(self, node: YamlNode) -> Place:
         return Place(self._file, node.line)
 
 
 def _readings(text: str) -> list[object]:
-    """All that a scalar could mean, text last. `010`, `inf` and `nan` are not numbers."""
+    """Every value that a scalar could mean, text last. `010`, `inf` and `nan` are not numbers."""
     if text.lower() in _BOOLEANS:
         return [_BOOLEANS[text.lower()], text]
     if not _NUMBER.fullmatch(text) or abs(number := float(text)) >= 2**63:
@@ -141,7 +141,7 @@ def _is_struct(kind: Any) -> bool:
 
 
 def _shape(kind: Any) -> type:
-    """Which of the three forms of a node can hold this type."""
+    """The kind of YAML node (dict, list or str) that can hold this type."""
     origin = get_origin(_base(kind)) or _base(kind)
     if origin is dict or _is_struct(origin):
         return dict

@@ -10,7 +10,7 @@ Ratio = Annotated[float, Meta(ge=1)]
 
 
 class CostLimit(Section, frozen=True):
-    """On the mean per rollout: `max` in the measure's own unit, `ratio` against the base."""
+    """Limits the mean per rollout: `max` is absolute, and `ratio` is relative to the base."""
 
     max: Positive | None = None
     ratio: Ratio | None = None
@@ -28,6 +28,6 @@ class GateSettings(Section, frozen=True):
     alpha: Annotated[float, Meta(gt=0, lt=0.5)] = 0.05
     allow_examples: bool = False
     allow: tuple[str, ...] = ()
-    """Globs of what `limits` would refuse by name: hosts, secrets, privileges, switches, links."""
+    """Globs for the hosts, secrets, privileges, switches and links that `limits` should allow."""
     max_prompt_chars: Count | None = None
     cost: CostLimits = CostLimits()

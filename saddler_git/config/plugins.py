@@ -17,14 +17,14 @@ class Project(Protocol):
     """What a plug-in is built from: the public part of `config.project.Project`."""
 
     def options(self, section: Literal["optimizer", "run"], kind: type[T]) -> T:
-        """A provider's or an adapter's own keys as its struct, read as strictly as the rest."""
+        """Read a provider's or an adapter's own keys as the struct `kind`, checked strictly."""
 
     def locate(self, path: str) -> Path:
         """Where to read a path that the settings name."""
 
 
 def load_plugin(group: Literal["providers", "adapters"], name: str) -> Any:
-    """Import one plug-in and no other, so that a broken one breaks only its own users."""
+    """Import only the named plug-in, so that a broken one affects only those who use it."""
     offered = entry_points(group=f"saddler_git.{group}")
     found = list(offered.select(name=name))
     what = f"{group.removesuffix('s')} `{name}`"

@@ -10,10 +10,10 @@ from typing import Literal, TypeVar
 from msgspec import structs
 
 from saddler_git.config.document import Document
-from saddler_git.config.nodes import Node, parse_yaml
 from saddler_git.config.scope import Scope, from_root, is_outside
 from saddler_git.config.settings import Settings
 from saddler_git.config.text import MEGABYTE, read_text
+from saddler_git.config.yaml_nodes import YamlNode, parse_yaml
 from saddler_git.model.cases import SPLITS, Cases
 
 T = TypeVar("T")
@@ -26,13 +26,13 @@ class Project:
     root: Path
     """The user's work tree."""
     config: str
-    """The settings file, from the root."""
+    """The settings file, relative to the root."""
     source: Path
-    """Laid out like the root. Settings and case files are read from here."""
+    """Where settings and case files are read from: the root, or a folder with the same layout."""
     settings: Settings
-    written: Node = field(default=Node({}), repr=False, compare=False)
+    written: YamlNode = field(default=YamlNode({}), repr=False, compare=False)
     fixtures: frozenset[str] = frozenset()
-    """The cases' fixture folders, once `hiding` has named them."""
+    """The cases' fixture folders. Empty until `with_fixtures` sets them."""
 
     @property
     def prefix(self) -> str:
@@ -55,7 +55,7 @@ class Project:
         return Scope(self.settings, self.config, names)
 
     def options(self, section: Literal["optimizer", "run"], kind: type[T]) -> T:
-        """A provider's or an adapter's own keys as its struct, read as strictly as the rest."""
+        """Read a provider's or an adapter's own keys as the struct `kind`, checked strictly."""
         return self.document.options(section, getattr(self.settings, section).options, kind)
 
     def locate(self, path: str) -> Path:
@@ -65,20 +65,20 @@ class Project:
         return Path(os.path.normpath(top.absolute() / name))
 
     def overridden(self, **sections: dict[str, object]) -> "Project":
-        """With some keys of some sections replaced by flags. None is a flag that was not given."""
+        """A copy with settings replaced by command-line flags. A flag that is None is ignored."""
         changed = {}
         for name, flags in sections.items():
             given = {key: value for key, value in flags.items() if value is not None}
             changed[name] = structs.replace(getattr(self.settings, name), **given)
         return replace(self, settings=structs.replace(self.settings, **changed))
 
-    def hiding(self, cases: Cases) -> "Project":
+    def with_fixtures(self, cases: Cases) -> "Project":
         """The same project, whose scope counts the cases' fixture folders as case files."""
         folders = {case.files for case in cases.of(*SPLITS) if case.files}
         return replace(self, fixtures=self.fixtures | folders)
 
     def _names(self, path: str) -> set[str]:
-        """What the repository calls it, before and after symbolic links are followed."""
+        """The path relative to the repository, both with and without following symlinks."""
         names = {
             os.path.relpath(follow(path), follow(top))
             for top in {self.source, self.root}

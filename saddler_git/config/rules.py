@@ -22,47 +22,48 @@ _SECRET_VALUE = (
 Key = tuple[str | int, ...]
 
 
-class Fault(NamedTuple):
+class Mistake(NamedTuple):
     key: Key
     cause: str
     remedy: str
 
 
-def faults(settings: Settings, prefix: str) -> Iterator[Fault]:
+def mistakes(settings: Settings, prefix: str) -> Iterator[Mistake]:
     for rule in (_cases, _run, _commands, _patterns, _env, _sessions, _prices):
         yield from rule(settings)
     yield from _paths(settings, prefix)
 
 
-def _cases(settings: Settings) -> Iterator[Fault]:
+def _cases(settings: Settings) -> Iterator[Mistake]:
     sources = settings.cases.sources
     if "source" in sources and len(sources) > 1:
         remedy = "Give one `source` to be split for you, or `train`, `dev` and `test`."
-        yield Fault(("cases", "source"), "`cases` has both a source and splits", remedy)
+        yield Mistake(("cases", "source"), "`cases` has both a source and splits", remedy)
     if sources and not sources.keys() & {"source", "train"}:
-        yield Fault(("cases",), "`cases.train` is missing", "Add it, or give one `source`.")
+        yield Mistake(("cases",), "`cases.train` is missing", "Add it, or give one `source`.")
     for key, source in sources.items():
         if source == "":
-            yield Fault(("cases", key), f"`cases.{key}` is empty", "Name a file or a folder.")
+            yield Mistake(("cases", key), f"`cases.{key}` is empty", "Name a file or a folder.")
     if settings.cases.fields.input == ():
-        yield Fault(("cases", "fields", "input"), "`cases.fields.input` is empty", "Name a column.")
+        at = ("cases", "fields", "input")
+        yield Mistake(at, "`cases.fields.input` is empty", "Name a column.")
 
 
-def _run(settings: Settings) -> Iterator[Fault]:
+def _run(settings: Settings) -> Iterator[Mistake]:
     run = settings.run
     if (run.command is None) == (run.adapter is None):
         remedy = "Give the command that runs your agent, or the name of an adapter."
-        yield Fault(("run",), "`run` needs exactly one of `command` and `adapter`", remedy)
+        yield Mistake(("run",), "`run` needs exactly one of `command` and `adapter`", remedy)
     if run.options and run.adapter is None:
-        yield Fault(("run", "options"), "`run.options` needs `run.adapter`", "Remove it.")
+        yield Mistake(("run", "options"), "`run.options` needs `run.adapter`", "Remove it.")
     judge = run.judge
     if isinstance(judge, CustomJudge) and (judge.command is None) != bool(judge.rubric):
         remedy = "Write `{rubric: TEXT}` or `{command: COMMAND}`."
         cause = "`run.judge` needs exactly one of `rubric` and `command`"
-        yield Fault(("run", "judge"), cause, remedy)
+        yield Mistake(("run", "judge"), cause, remedy)
 
 
-def _commands(settings: Settings) -> Iterator[Fault]:
+def _commands(settings: Settings) -> Iterator[Mistake]:
     run = settings.run
     judge = run.judge.command if isinstance(run.judge, CustomJudge) else None
     commands: list[tuple[Key, Command | None]] = [
@@ -74,18 +75,18 @@ def _commands(settings: Settings) -> Iterator[Fault]:
     for key, command in commands:
         program = command if isinstance(command, str | None) else "".join(command[:1])
         if program is not None and not program.strip():
-            yield Fault(key, "the command is empty", "Write a shell line or a list of arguments.")
+            yield Mistake(key, "the command is empty", "Write a shell line or a list of arguments.")
 
 
-def _patterns(settings: Settings) -> Iterator[Fault]:
+def _patterns(settings: Settings) -> Iterator[Mistake]:
     for index, pattern in enumerate(settings.run.retry_on):
         key = ("run", "retry_on", index)
         if problem := regex_problem(pattern):
             cause = f"`run.retry_on` holds {quote(pattern)}, which {problem}"
-            yield Fault(key, cause, "Correct it. A backslash makes the next character literal.")
+            yield Mistake(key, cause, "Correct it. A backslash makes the next character literal.")
         elif re.search(pattern, ""):
             cause = f"`run.retry_on` holds {quote(pattern)}, which makes any crash an outage"
-            yield Fault(key, cause, "Use a pattern that needs some text to match.")
+            yield Mistake(key, cause, "Use a pattern that needs some text to match.")
 
 
 def regex_problem(pattern: str) -> str | None:
@@ -96,57 +97,57 @@ def regex_problem(pattern: str) -> str | None:
     return None
 
 
-def _env(settings: Settings) -> Iterator[Fault]:
+def _env(settings: Settings) -> Iterator[Mistake]:
     for name, value in settings.run.env.items():
         key = ("run", "env", name)
         if not name or "=" in name:
-            yield Fault(key, f"{quote(name)} cannot name a variable", "Write `NAME: value`.")
+            yield Mistake(key, f"{quote(name)} cannot name a variable", "Write `NAME: value`.")
         elif re.fullmatch(r"\$[A-Z_][A-Z0-9_]*", value):
             cause = f"{quote(value)} would be passed as it is"
-            yield Fault(key, cause, f'Write "${{{value[1:]}}}" to pass the variable\'s value.')
+            yield Mistake(key, cause, f'Write "${{{value[1:]}}}" to pass the variable\'s value.')
         elif re.search(_SECRET_VALUE, value) or (
             _SECRET_NAME.search(name) and re.fullmatch(_OPAQUE, value)
         ):
             cause = f"{quote(f'run.env.{name}')} looks like a secret, and this file is committed"
             remedy = f"Export it in your shell, and write {quote(f'{name}: ${{{name}}}')} here."
-            yield Fault(key, cause, remedy)
+            yield Mistake(key, cause, remedy)
 
 
-def _sessions(settings: Settings) -> Iterator[Fault]:
+def _sessions(settings: Settings) -> Iterator[Mistake]:
     valid = (*get_args(SessionKind), "default")
     optimizer = settings.optimizer
     for name, setting in (("model", optimizer.model), ("timeout", optimizer.timeout)):
         for kind in setting if isinstance(setting, dict) else ():
             if kind not in valid:
                 cause = f"unknown kind of session {quote(kind)} under `optimizer.{name}`"
-                yield Fault(("optimizer", name, kind), cause, suggest(kind, valid))
+                yield Mistake(("optimizer", name, kind), cause, suggest(kind, valid))
 
 
-def _prices(settings: Settings) -> Iterator[Fault]:
+def _prices(settings: Settings) -> Iterator[Mistake]:
     for name, price in (("run", settings.run.price), ("optimizer", settings.optimizer.price)):
         rates = (
             (price.input, price.cached, price.output) if isinstance(price, TokenPrice) else (price,)
         )
         if any(rate is not None and rate < 0 for rate in rates):
-            yield Fault((name, "price"), f"`{name}.price` is negative", "Give dollars, from 0.")
+            yield Mistake((name, "price"), f"`{name}.price` is negative", "Give dollars, from 0.")
 
 
-def _paths(settings: Settings, prefix: str) -> Iterator[Fault]:
+def _paths(settings: Settings, prefix: str) -> Iterator[Mistake]:
     lists: dict[Key, tuple[str, ...]] = {
         ("harness", part): getattr(settings.harness, part) for part in get_args(Component)
     }
     if not any(lists.values()):
         remedy = "List the files that may change under `prompt`, `tool` or `middleware`."
-        yield Fault(("harness",), "`harness` names no files", remedy)
+        yield Mistake(("harness",), "`harness` names no files", remedy)
     lists |= {("protected",): settings.protected, ("run", "link"): settings.run.link}
     for key, paths in lists.items():
         for index, path in enumerate(paths):
             at, held = (*key, index), f"`{'.'.join(map(str, key))}` holds {quote(path)}"
             if not path.strip() or is_outside(from_root(prefix, path)):
                 remedy = "Write it relative to the folder of this file."
-                yield Fault(at, f"{held}, which is not a path in the repository", remedy)
+                yield Mistake(at, f"{held}, which is not a path in the repository", remedy)
             elif path.startswith("!"):
                 remedy = "To keep files out of the harness, list them under `protected`."
-                yield Fault(at, f"{held}, but globs cannot be negated", remedy)
+                yield Mistake(at, f"{held}, but globs cannot be negated", remedy)
             elif key == ("run", "link") and from_root(prefix, path) in (".", prefix):
-                yield Fault(at, f"{held}, the whole project", "Link only untracked paths.")
+                yield Mistake(at, f"{held}, the whole project", "Link only untracked paths.")

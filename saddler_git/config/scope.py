@@ -12,7 +12,7 @@ from saddler_git.model.patches import Component
 
 
 def from_root(prefix: str, path: str) -> str:
-    """A path of the settings in the folder `prefix`, as git names it. The root itself is `.`."""
+    """Make a path written in the folder `prefix` relative to the root. The root itself is `.`."""
     return posixpath.normpath(posixpath.join(prefix, path))
 
 
@@ -21,7 +21,7 @@ def is_outside(path: str) -> bool:
 
 
 class Scope:
-    """Answers for paths from the repository's root, whether or not they exist."""
+    """Classifies paths, given relative to the repository's root. They need not exist."""
 
     def __init__(self, settings: Settings, config: str, case_paths: Iterable[str] = ()) -> None:
         self._settings, self._config = settings, config
@@ -44,7 +44,7 @@ class Scope:
         return path == self._config or self.is_case_file(path) or bool(self._protected.match(path))
 
     def decides_scores(self, path: str) -> bool:
-        """It is protected, or it is outside the harness and the scoring command names it."""
+        """Whether the path is protected, or is a non-harness file named by the scoring command."""
         return self.is_protected(path) or (path in self._scoring and not self.component(path))
 
     def is_case_file(self, path: str) -> bool:

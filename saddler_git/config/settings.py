@@ -33,7 +33,7 @@ class CaseSettings(Section, frozen=True):
 
     @property
     def sources(self) -> dict[str, str | tuple[str, ...]]:
-        """Those that are set, by key."""
+        """The sources that are set, by key."""
         named = {"source": self.source, "train": self.train, "dev": self.dev, "test": self.test}
         return {key: source for key, source in named.items() if source is not None}
 
@@ -45,7 +45,7 @@ class Harness(Section, frozen=True):
 
 
 class CustomJudge(Section, frozen=True):
-    """Exactly one of the two."""
+    """A judge with either a `rubric` or a `command`, never both."""
 
     rubric: str | None = None
     command: Command | None = None
@@ -70,7 +70,7 @@ class RunSettings(Section, frozen=True):
 
     @property
     def scoring_command(self) -> Command | None:
-        """With no judge, or by its exit code, the agent's own command gives the score."""
+        """The command that gives the score: the agent's own, with no judge or `exit-code`."""
         if isinstance(self.judge, CustomJudge):
             return self.judge.command
         return self.command if self.judge in (None, "exit-code") else None

@@ -1,4 +1,4 @@
-"""Find the settings file. Commands that only read a run need no more than its name."""
+"""Find the settings file without parsing it, which commands that only read a run do not need."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The text of a user's file, and errors that point into it."""
+"""Read a user's text file, and make errors that name a line in it."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -18,7 +18,7 @@ class Place(NamedTuple):
     file: str
     line: int = 0
     item: int = 0
-    """Its number in a list, from 1, where several share the line."""
+    """The item's position in its list, from 1. Set only if several items share the line."""
 
     def __str__(self) -> str:
         line = f":{self.line}" if self.line else ""
@@ -48,7 +48,7 @@ def read_text(path: Path, name: str, limit: int) -> str:
 
 
 def quote(text: str) -> str:
-    """The user's text, short and harmless enough for a message."""
+    """Put the user's text in backticks for a message, shortened and made printable."""
     return f"`{one_line(text, 80)}`"
 
 

@@ -1,1 +1,1 @@
-"""All git access."""
+"""All git access: a run's journal, traces, commits and refs, and the user's repository."""

@@ -1,4 +1,4 @@
-"""Spare copies of paid patches and candidates, beside the write-ahead file.
+"""Back up the git objects of patches and candidates, as packs beside the journal's file.
 
 A concurrent `git gc --prune=now` deletes objects that were written after it looked at the refs.
 """
@@ -19,5 +19,5 @@ class BackupPacks:
 
     def restore(self) -> None:
         for pack in self._folder.glob("*.pack"):
-            # One that a kill cut short belongs to a step that never reached the journal.
+            # Errors are ignored: a truncated pack belongs to a step that never reached the journal.
             self._git.raw("unpack-objects", "-q", stdin=pack.read_bytes(), ok=(0, 1, 128))

@@ -1,4 +1,4 @@
-"""Events as lines of JSON."""
+"""Encode journal events as lines of JSON, and decode them."""
 
 import json
 from typing import Any, get_args
@@ -13,7 +13,7 @@ _KNOWN = {kind.__struct_config__.tag for kind in (*get_args(Event), *get_args(Co
 _UPGRADE = "Upgrade saddler-git."
 
 
-class _Header(msgspec.Struct):
+class _FormatField(msgspec.Struct):
     format: int = FORMAT
 
 
@@ -34,7 +34,7 @@ def decode(data: bytes, run: str) -> list[Event]:
             if event := _decode(line, run):
                 events.append(event)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            # A guess at a new verdict or status could show a wrong result, or pay for a step again.
+            # Guessing at an unknown verdict or status could show a wrong result, or pay twice.
             if (value := str(error).removeprefix("Invalid enum value ")) != str(error):
                 raise UsageError(
                     f"The run {run} holds a value that this version does not know: {value}.",
@@ -48,7 +48,7 @@ def decode(data: bytes, run: str) -> list[Event]:
 
 
 def _refuse_newer(line: bytes, run: str) -> None:
-    if (found := msgspec.json.decode(line, type=_Header).format) > FORMAT:
+    if (found := msgspec.json.decode(line, type=_FormatField).format) > FORMAT:
         raise UsageError(
             f"The run {run} is stored in format {found}, and this version reads up to {FORMAT}.",
             _UPGRADE,
@@ -56,13 +56,13 @@ def _refuse_newer(line: bytes, run: str) -> None:
 
 
 def _decode(line: bytes, run: str) -> Event | None:
-    """Kinds of event and conclusion that a later version added are passed over."""
+    """Decode one line. Kinds of event and conclusion added by a later version are skipped."""
     try:
         event: Event = _DECODER.decode(line)
     except msgspec.ValidationError:
         raw = msgspec.json.decode(line, type=dict[str, Any])
         if _is_unknown(raw):
-            _refuse_newer(line, run)  # the only way for a later version to shut us out mid-run
+            _refuse_newer(line, run)  # a later version can raise the format in mid-run
             return None
         if isinstance(conclusions := raw.get("conclusions"), list):
             raw["conclusions"] = [each for each in conclusions if not _is_unknown(each)]

@@ -1,11 +1,11 @@
-"""Many diffs for the price of one `git`."""
+"""Compute many diffs with a single `git` process."""
 
 import re
 from collections.abc import Iterable
 
 from saddler_git.evodag.repository import Repository
 
-# Git repeats each pair before its diff, in which no line can look like this.
+# Git prints each pair of ids before its diff. No line of a diff can match this.
 _PAIR = re.compile(r"^([0-9a-f]{40}) ([0-9a-f]{40})\n", re.MULTILINE)
 
 

@@ -1,4 +1,4 @@
-"""Add files to a ref that only ever grows, a whole pack at a time."""
+"""Append files or notes to a ref with `git fast-import`, many in one commit."""
 
 import os
 import time
@@ -17,7 +17,7 @@ def append_files(
     files: Iterable[tuple[str, bytes]],
     message: str,
 ) -> str:
-    """Commit on `tip`, and return the new one. If the ref has moved past it, this fails."""
+    """Commit the files on `tip`, and return the new commit. Fails if the ref has moved on."""
     records = (
         os.fsencode(f'M 100644 inline "{path.translate(_ESCAPES)}"\n') + _data(content)
         for path, content in files
@@ -38,7 +38,7 @@ def _import(
     committer = f"committer git saddler <saddler@localhost> {int(time.time())} +0000\n"
     stream = [
         f"commit {ref}\nmark :1\n{committer}".encode(),
-        # Git refuses a pack that is the same as one which a failed import has left behind.
+        # The random text makes each pack unique: git refuses one that a failed import left behind.
         _data(f"{message}\n\n{uuid4().hex}\n".encode()),
         f"from {tip}\n".encode() if tip else b"",
         *records,

@@ -1,4 +1,4 @@
-"""The `git` program, which does refs, filters and all that depends on a repository's format."""
+"""Run the `git` program. It handles refs, filters and all that depends on a repository's format."""
 
 import os
 import subprocess
@@ -7,8 +7,8 @@ from pathlib import Path
 
 from saddler_git.model.errors import SaddlerError, UsageError
 
-# Our plumbing works on private indexes and our own refs. The user's hooks and index
-# optimisations have no business there, and what we write must survive a power cut.
+# Our plumbing commands use private indexes and our own refs. The user's hooks and index
+# optimisations must not apply to them, and what we write must survive a power cut.
 _PLUMBING = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -37,7 +37,7 @@ class Git:
         return self._run([f for setting in _PLUMBING for f in ("-c", setting)], args, stdin, ok)
 
     def as_user(self, *args: str) -> str:
-        """With the user's own hooks and settings: for their checkout, and for remotes."""
+        """Run git with the user's own hooks and settings, for their checkout and for remotes."""
         return os.fsdecode(self._run([], args, b"", (0,))).removesuffix("\n")
 
     def maybe(self, *args: str) -> str | None:
@@ -57,7 +57,7 @@ class Git:
                 input=stdin,
                 capture_output=True,
                 # Ctrl-C must not reach plumbing that stores a paid step. Remotes need the terminal.
-                # In a mere process group, a filter that asks for a password would wait for ever.
+                # With only a new process group, a filter that asks for a password would hang.
                 start_new_session=bool(options),
             )
         except FileNotFoundError as error:
@@ -69,10 +69,10 @@ class Git:
 
 
 def joined(paths: Iterable[str]) -> bytes:
-    """For `-z --stdin`."""
+    """Join paths with NUL bytes, as input for `-z --stdin`."""
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
 def fields(output: bytes) -> list[str]:
-    """Of `-z` output."""
+    """Split the output of a `-z` command at its NUL bytes."""
     return os.fsdecode(output).split("\0")[:-1]

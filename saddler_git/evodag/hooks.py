@@ -11,11 +11,11 @@ from saddler_git.evodag.repository import Repository
 
 SCRIPTS = Path(__file__).parents[1] / "hooks"
 CHECKED = "GIT_SADDLER_CHECKED"
-"""Set by `git saddler push` for the hook, which need not repeat what that has checked."""
+"""A variable that `git saddler push` sets, so that the hook skips checks already made."""
 
 
 class Update(NamedTuple):
-    """A line of what git tells `pre-push`."""
+    """One line of the input that git gives to `pre-push`."""
 
     local_ref: str
     new: str
@@ -24,7 +24,7 @@ class Update(NamedTuple):
 
 
 def install_hooks(repository: Repository) -> list[str]:
-    """Returns a sentence for each hook. One that is there already is never replaced."""
+    """Install the hooks, never replacing an existing one. Return a message for each."""
     asked = "rev-parse", "--path-format=absolute", "--git-path", "hooks"
     folder = Path(repository.git.as_user(*asked))
     if folder.exists() and not folder.is_dir():
@@ -46,9 +46,9 @@ def _install(hook: Path, root: Path) -> str:
 
 
 def push_problems(repository: Repository, remote: str, updates: Sequence[Update]) -> Iterator[str]:
-    """The user's own commits are not read: those are theirs to push."""
+    """Yield reasons to refuse a push. Only what a run wrote is checked, not the user's commits."""
     sent = [update for update in updates if update.new.strip("0")]
-    # By object, since a ref can be pushed under any name.
+    # Match by commit id, since a ref can be pushed under any name.
     traces = {tip: ref for ref, tip in repository.refs("refs/saddler/*/traces").items()}
     for update in sent:
         if update.new in traces:

@@ -1,4 +1,4 @@
-"""A run's journal: one stream of lines, kept twice.
+"""A run's journal: an append-only list of events, stored both in a file and in a ref.
 
 The write-ahead file has every line the moment it is written. The ref holds the same bytes in
 chunks named by their offset, so that git can share them. Either can be rebuilt from the other.
@@ -39,11 +39,11 @@ class Journal:
 
     @property
     def is_run(self) -> bool:
-        """The others hold measurements made outside any run, and never reach a ref."""
+        """A journal named `_...` is not a run: it stores other measurements, and has no ref."""
         return not self.name.startswith("_")
 
     def read(self) -> list[Event]:
-        """Safe while another process writes."""
+        """Return all events. This is safe while another process writes."""
         return codec.decode(self.content(), self.name)
 
     def started(self) -> Started | None:
@@ -57,17 +57,17 @@ class Journal:
         return next((e for e in codec.decode(line, self.name) if isinstance(e, Started)), None)
 
     def local(self) -> bytes:
-        """The file's copy. A last line that a kill cut short was never written."""
+        """The journal as the file has it, without a last line that a kill left incomplete."""
         content = self.file.read_bytes() if self.file.exists() else b""
         return content[: content.rfind(b"\n") + 1]
 
     def shared(self) -> bytes:
-        """The ref's copy."""
+        """The journal as the ref has it."""
         return b"".join(self.repository.blobs([chunk.id for chunk in self._chunks()]))
 
     def content(self) -> bytes:
-        """The longer copy."""
-        chunks, local = self._chunks(), self.local()  # in this order, as a writer extends them
+        """The journal from the file or from the ref, whichever has more of it."""
+        chunks, local = self._chunks(), self.local()  # ref first, as it trails the file
         if not chunks or _blob_id(local[chunks[-1].start : chunks[-1].end]) == chunks[-1].id:
             return local
         if not (shared := self.shared()).startswith(local):
@@ -84,7 +84,7 @@ class Journal:
 
     @contextmanager
     def writing(self) -> Iterator[list[Event]]:
-        """Become the one writer, and get the events so far."""
+        """Take the lock, open the file for appending, and yield the events so far."""
         with self.locked():
             content = self.content()
             events = codec.decode(content, self.name)
@@ -100,17 +100,17 @@ class Journal:
                 self._descriptor = -1
 
     def append(self, *events: Event) -> None:
-        """They are on disk when this returns."""
+        """Append the events. They are on disk when this returns."""
         self._write(b"".join(map(codec.encode, events)))
 
     def erase(self) -> None:
-        """Forget a run that never reached git."""
+        """Delete the folder of a run that has no refs yet."""
         shutil.rmtree(self.folder)
         with suppress(OSError):
             self.folder.parent.rmdir()
 
     def flush(self) -> None:
-        """Bring the ref up to the file."""
+        """Commit to the ref the lines that only the file has."""
         tip, chunks = self.repository.tip(self.ref), self._chunks()
         if tip and not chunks:  # a concurrent `git gc --prune=now` took its objects
             self.repository.move({self.ref: (tip, None)}, "rebuild the journal")

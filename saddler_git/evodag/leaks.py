@@ -1,4 +1,4 @@
-"""Secrets in what a run wrote, found before it leaves the machine."""
+"""Find secrets in what a run wrote, before it is pushed."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from saddler_git.process.secrets import Secrets
 
 _LABEL = re.compile(rb"\[masked ?([^]\n]{0,100})]")
 _NOT_NEW = re.compile(rb"^(?:-|@@).*", re.MULTILINE)
-# No line of a diff or of an indented message can start with the byte that opens a commit.
+# Byte 1 marks each commit's start. No line of a diff or an indented message starts with it.
 _LOG = (
     *("log", "--stdin", "--format=%x01%h%n%w(0,1,1)%B", "--no-show-signature", "--no-notes"),
     *("--patch", "--root", "--unified=0", "--text", "--diff-merges=first-parent"),
@@ -22,7 +22,7 @@ _LOG = (
 
 
 def known_secrets(repository: Repository) -> Secrets:
-    """Those of the environment, and of `.env` files at the top or beside a run's settings."""
+    """Secrets in the environment, and in `.env` files at the root or beside a run's settings."""
     starts = (Journal(repository, name).started() for name in run_names(repository))
     folders = {Path(), *(Path(started.config).parent for started in starts if started)}
     files = (file for folder in folders for file in (repository.root / folder).glob(".env*"))
@@ -30,12 +30,10 @@ def known_secrets(repository: Repository) -> Secrets:
 
 
 def leaks(repository: Repository, sent: Mapping[str, str], there: Iterable[str]) -> Iterator[str]:
-    """In the journals and candidates that these refs would add to a remote which has `there`."""
+    """Describe secrets in the journals and candidates of `sent`, skipping commits in `there`."""
     secrets = known_secrets(repository)
     old = [f"^{commit}" for commit in repository.existing(there)]
-    journals = {
-        ref: tip for ref, tip in sent.items() if re.fullmatch("refs/saddler/.*/journal", ref)
-    }
+    journals = {r: tip for r, tip in sent.items() if re.fullmatch("refs/saddler/.*/journal", r)}
     for ref, tip in journals.items():
         if names := _names(secrets, _log(repository, [tip, *old])):
             yield f"{ref} holds {names}."
@@ -51,7 +49,7 @@ def _log(repository: Repository, revisions: list[str], *filters: str) -> bytes:
 
 
 def _names(secrets: Secrets, log: bytes) -> str:
-    """What masking would take out of the added text, by name and never by value."""
+    """Name the secrets in the lines that `log` adds, without showing their values."""
     text = _NOT_NEW.sub(b"", log)
     labels = Counter(_LABEL.findall(secrets.mask_bytes(text))) - Counter(_LABEL.findall(text))
     names = (f"the value of {os.fsdecode(name)}" if name else "a key" for name in sorted(labels))

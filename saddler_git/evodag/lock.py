@@ -11,8 +11,8 @@ from typing import TextIO
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.errors import UsageError
 
-_PATIENCE = 0.3
-"""Seconds that a writer waits, since a reader that asks `is_taken` has the lock for an instant."""
+_WAIT_SECONDS = 0.3
+"""Seconds that a writer waits for the lock, since `is_taken` holds it for an instant."""
 
 
 def private_folder(repository: Repository) -> Path:
@@ -20,13 +20,13 @@ def private_folder(repository: Repository) -> Path:
 
 
 def make_private(folder: Path) -> None:
-    """A folder in `private_folder`, which may not be there either."""
+    """Create a folder in `private_folder`, and that too if needed, for the user's eyes only."""
     for each in (folder.parent, folder):
         each.mkdir(mode=0o700, exist_ok=True)
 
 
 class Lock:
-    """It dies with the process that has taken it."""
+    """A file lock, which the system releases when the process that took it ends."""
 
     def __init__(self, repository: Repository, name: str) -> None:
         self.folder = private_folder(repository) / name
@@ -43,7 +43,7 @@ class Lock:
     def taken(self) -> Iterator[None]:
         make_private(self.folder)
         with self._file.open("a+") as file:
-            deadline = time.monotonic() + _PATIENCE
+            deadline = time.monotonic() + _WAIT_SECONDS
             while not _try(file, fcntl.LOCK_EX):
                 if time.monotonic() >= deadline:
                     raise self._busy()

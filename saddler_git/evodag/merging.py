@@ -29,7 +29,7 @@ def merge_trees(
 ) -> Merged:
     """`ours` with the change from `base` to `theirs`, in `files` alone if any are given.
 
-    Git calls two changes a conflict when they merely touch, as two rules added to one prompt do.
+    Git reports a conflict when two changes are only adjacent, like two rules added to one prompt.
     Unless `strict`, both are kept: the result is verified and measured like any other tree.
     """
     if files:
@@ -57,7 +57,7 @@ def merge_trees(
 
 
 def _objects(repository: Repository) -> pygit2.Repository:
-    """libgit2 on the object store alone, which reads the same under every ref format."""
+    """Open only the object store with libgit2, which works whatever the ref format is."""
     import pygit2  # slow to import, and most commands never merge
 
     objects = pygit2.Repository()
@@ -76,7 +76,7 @@ def _marked(objects: pygit2.Repository, sides: Sequence[pygit2.IndexEntry | None
 
 
 def _interleave(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """Apply both sides' edits if no line is changed by both. Additions at one place stack."""
+    """Apply both sides' edits if no line is changed by both. Insertions at one place all stay."""
     if b"\0" in base + ours + theirs:
         return None
     lines = _lines(base)

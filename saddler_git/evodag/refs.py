@@ -47,7 +47,7 @@ class Refs:
         self._noted: dict[int, object] = {}
 
     def pin(self, tree: str) -> None:
-        """Keep `git gc` from a tree or commit that no candidate ref holds yet."""
+        """Protect a tree or commit from `git gc` until a candidate ref points to it."""
         self._repository.git("update-ref", f"{self.hidden}/pending/{tree}", tree)
 
     def wanted(self, history: History) -> dict[str, str]:
@@ -58,14 +58,14 @@ class Refs:
         return refs | {f"{self.branches}/best": history.best.commit}
 
     def sync(self, history: History) -> None:
-        """Move the refs to where the history has them. A branch that the user holds is theirs."""
+        """Update the refs to match the history, except branches that the user is working on."""
         current = self._repository.refs(self.branches, self.hidden)
         moves: dict[str, tuple[str | None, str | None]] = {
             ref: (current.get(ref), commit)
             for ref, commit in self.wanted(history).items()
             if current.get(ref) != commit
         }
-        for ref, why in self._held(moves, history).items():
+        for ref, why in self._in_use(moves, history).items():
             log.warning(f"{ref.removeprefix('refs/heads/')} was not moved: {why}")
             del moves[ref]
         needed = _uncommitted(history)
@@ -76,27 +76,27 @@ class Refs:
             self._repository.move(moves, f"update {self._run}")
         self._write_notes(history)
 
-    def _held(
+    def _in_use(
         self, moves: dict[str, tuple[str | None, str | None]], history: History
     ) -> dict[str, str]:
         branches = {ref: old for ref, (old, _) in moves.items() if ref.startswith("refs/heads/")}
         if not branches:
             return {}
         ours = {None, *(candidate.commit for candidate in history.candidates)}
-        held = {
+        in_use = {
             ref: "it holds a commit of your own. Rename that branch to keep it."
             for ref, old in branches.items()
             if old not in ours
         }
         for folder, branch in self._repository.worktrees().items():
             if branch in branches:
-                held[branch] = (
+                in_use[branch] = (
                     f"it is checked out in {folder}. Switch away, then run `git saddler fsck`."
                 )
-        return held
+        return in_use
 
     def _write_notes(self, history: History) -> None:
-        """Dev scores that came after their commit. Runs share a seed, so each keeps to its line."""
+        """Note dev scores measured after the commit. Runs share the seed, so each has a line."""
         late = {
             number: dev
             for number, dev in history.dev.items()

@@ -19,7 +19,7 @@ _FETCH = (
 
 
 class Move(NamedTuple):
-    """None is absent."""
+    """A ref's old and new id. None means that the ref does not exist."""
 
     old: str | None
     new: str | None
@@ -54,7 +54,7 @@ class Remote:
 
     @property
     def urls(self) -> list[str]:
-        """After and before `insteadOf` rewrites it."""
+        """The remote's URL after `insteadOf` rewrites it, and as it is written."""
         git = self.repository.git
         written = git.maybe("config", f"remote.{self.name}.url") or self.name
         return [git("ls-remote", "--get-url", "--", self.name), written]
@@ -70,12 +70,12 @@ class Remote:
 
     @contextmanager
     def fetched(self, *refs: str) -> Iterator[dict[str, str]]:
-        """Bring the objects of these refs or globs here. Yields where each ref points there.
+        """Fetch these refs or globs, and yield the id that each has on the remote.
 
-        They are held apart from the runs, so that nothing local changes until it is checked.
+        They go under temporary refs, so that no run changes until they have been checked.
         """
         with Lock(self.repository, "_transfer").taken():
-            self._clear_stage()  # of a transfer that was killed
+            self._clear_transfer_refs()  # left by a transfer that was killed
             try:
                 if refs:
                     self._read(
@@ -84,10 +84,10 @@ class Remote:
                 staged = self.repository.refs(TRANSFER_REFS).items()
                 yield {ref.removeprefix(f"{TRANSFER_REFS}/"): target for ref, target in staged}
             finally:
-                self._clear_stage()
+                self._clear_transfer_refs()
 
     def push(self, moves: Mapping[str, Move], env: Mapping[str, str] | None = None) -> None:
-        """All or none, and only while each ref there is at the old id given."""
+        """Push atomically, and only if each remote ref is still at the old id given."""
         leases = (f"--force-with-lease={ref}:{move.old or ''}" for ref, move in moves.items())
         specs = (f"{move.new or ''}:{ref}" for ref, move in moves.items())
         flags = "--quiet", "--atomic", "--no-follow-tags", "--no-recurse-submodules", *leases
@@ -95,7 +95,7 @@ class Remote:
         try:
             git.as_user("push", *flags, "--", self.name, *specs)
         except GitError as error:
-            # Of an atomic push git lists every ref, and only the others say what went wrong.
+            # Git lists every ref of a failed atomic push. Keep only the lines that give a cause.
             lines = (line for line in error.cause.splitlines() if "(atomic " not in line)
             raise Unfinished(
                 "\n".join([f"{self.name} did not take the push.", *lines]),
@@ -110,8 +110,7 @@ class Remote:
                 f"Cannot read {self.name}. {error.cause}", "`git remote -v` lists the remotes."
             ) from error
 
-    def _clear_stage(self) -> None:
+    def _clear_transfer_refs(self) -> None:
         if staged := self.repository.refs(TRANSFER_REFS):
-            self.repository.move(
-                {ref: (old, None) for ref, old in staged.items()}, "end a transfer"
-            )
+            deletions = {ref: (old, None) for ref, old in staged.items()}
+            self.repository.move(deletions, "end a transfer")

@@ -22,12 +22,12 @@ class TreeEntry(NamedTuple):
 
 
 class Repository:
-    """Trees are named by id, never by a ref, so that what was read of one can be remembered."""
+    """Methods take tree ids, never refs, so that their results can be cached."""
 
     def __init__(self, root: Path, git_dir: Path, common: Path) -> None:
         self.root, self.git_dir, self.common = root, git_dir, common
         self.git = Git(root, {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root)})
-        # A listing and an index grow with the repository, and a diff only with the patch.
+        # Cache few listings and indexes, which grow with the repository. Diffs are small.
         self.entries, self._index_of = lru_cache(8)(self._entries), lru_cache(8)(self._read_tree)
         self.changed = lru_cache(256)(self._changed)
 
@@ -85,9 +85,8 @@ class Repository:
 
     def changes(self, old: str, new: str) -> list[FileChange]:
         changed = self.changed(old, new)
-        files = [
-            e.id for pair in changed.values() for e in pair if e.mode not in (ABSENT, SUBMODULE)
-        ]
+        sides = (entry for pair in changed.values() for entry in pair)
+        files = [entry.id for entry in sides if entry.mode not in (ABSENT, SUBMODULE)]
         content = dict(zip(files, self.blobs(files), strict=True))
 
         def read(entry: TreeEntry) -> bytes | None:
@@ -116,7 +115,7 @@ class Repository:
         return found
 
     def existing(self, ids: Iterable[str]) -> list[str]:
-        """Those of the objects that are here."""
+        """The ids whose objects exist in this repository."""
         asked = "".join(f"{each}\n" for each in ids if each.strip("0")).encode()
         rows = self.git("cat-file", "--batch-check=%(objectname)", stdin=asked).splitlines()
         return [row for row in rows if " " not in row]
@@ -186,7 +185,7 @@ class Repository:
         return self.refs(ref).get(ref)
 
     def move(self, moves: Mapping[str, tuple[str | None, str | None]], why: str) -> None:
-        """Take refs from the old ids given to new ones, all or none. None is absent."""
+        """Move refs atomically from their old ids to new ones. None means no such ref."""
         null = "0" * 40
         rows = (f"update {ref} {new or null} {old or null}\n" for ref, (old, new) in moves.items())
         self.git("update-ref", "-m", f"saddler: {why}", "--stdin", stdin=os.fsencode("".join(rows)))

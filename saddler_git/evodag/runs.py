@@ -1,4 +1,4 @@
-"""The runs that a repository holds."""
+"""List the runs in a repository."""
 
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.lock import private_folder
@@ -7,7 +7,7 @@ from saddler_git.model.events import Started
 
 
 def journals(repository: Repository) -> list[Journal]:
-    """Made here or fetched."""
+    """All journals, whether they were written in this clone or fetched."""
     names = {ref.split("/")[2] for ref in repository.refs("refs/saddler/*/journal")}
     files = private_folder(repository).glob("*/journal.jsonl")
     names |= {file.parent.name for file in files if file.stat().st_size}

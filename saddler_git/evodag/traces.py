@@ -1,4 +1,4 @@
-"""Traces and transcripts: a folder per step, spooled on disk and then packed into a ref."""
+"""Store traces and transcripts: one folder per step, first on disk and later in a ref."""
 
 import shutil
 import threading
@@ -72,7 +72,7 @@ class TraceStore:
             self._repository.git("update-ref", self.ref, tip)
 
     def drop(self) -> bool:
-        """False if there was nothing to drop."""
+        """Delete all the traces. Return False if there were none."""
         had = bool(self._repository.tip(self.ref)) or any(self.spool.glob("*"))
         self._repository.git("update-ref", "-d", self.ref)
         for folder in (self.spool, self._drafts):
@@ -80,7 +80,7 @@ class TraceStore:
         return had
 
     def _pack(self, waiting: list[Path]) -> None:
-        """Take as many from the list as fit in memory at once."""
+        """Commit as many of the waiting folders as fit in memory, and remove them from the list."""
         taken, files, size = [], [], 0
         while waiting and size < _PACK_BYTES:
             taken.append(folder := waiting.pop())

@@ -1,4 +1,4 @@
-"""A candidate's commit message. No text from a model or a case can add, hide or end a trailer."""
+"""Write a candidate's commit message with its `Saddler-` trailers, and check those in the hook."""
 
 import re
 import textwrap
@@ -15,9 +15,10 @@ from saddler_git.model.money import Spend
 from saddler_git.model.patches import PATCH_TYPES
 from saddler_git.model.text import counted, one_line, printable
 
-# What git takes for a comment, a scissors line or the start of a patch, and our own trailers.
+# Lines that git would read as a comment, scissors or a patch, or that imitate our trailers.
 _SPECIAL = re.compile(r"^(?=---|[#;]|diff -|Index: |saddler-|.*>8)", re.IGNORECASE | re.MULTILINE)
 _CASES_LISTED = 50
+# The hook checks against these four. List each key that `trailers` yields in one of them.
 _CHOICES = {
     "operation": get_args(Operation),
     "verdict": get_args(Verdict),
@@ -58,7 +59,7 @@ def trailers(candidate: Candidate, run: str) -> Iterator[tuple[str, object]]:
 
 
 def trailer_problems(repository: Repository, message: bytes) -> Iterator[str]:
-    """A key that resembles none of ours may be a later version's, and passes."""
+    """Yield mistakes in trailers. A key unlike any of ours passes: a later version may write it."""
     parsed = repository.git("interpret-trailers", "--parse", "--no-divider", stdin=message)
     found = re.findall(r"^saddler-([\w-]*):[ \t]*(.*)", parsed, re.IGNORECASE | re.MULTILINE)
     if not found and re.search(rb"^Saddler-[\w-]+:", message, re.MULTILINE):

@@ -1,4 +1,4 @@
-"""A run's journal and traces as some commit holds them, whichever repository made that."""
+"""Read the journal and copy the traces in a commit, for `push` and `fetch`."""
 
 from collections.abc import Callable
 from itertools import islice
@@ -10,7 +10,7 @@ _FILES_AT_ONCE = 500
 
 
 def journal_at(repository: Repository, tip: str) -> bytes:
-    """Two copies may be cut into different chunks, so only their bytes can be compared."""
+    """The journal's bytes in a commit. Two clones may chunk it differently, so compare these."""
     chunks = sorted(repository.entries(tip).items())
     return b"".join(repository.blobs([entry.id for _, entry in chunks]))
 
@@ -20,11 +20,11 @@ def add_traces(
 ) -> int:
     """Add to a ref the traces of `source` that it lacks, and count them.
 
-    Each clone packs and drops traces on its own, so they share files and never history.
+    Each clone packs and drops traces on its own, so files are copied and commits are not merged.
     """
     tip = repository.tip(ref)
-    held = set(map(_trace, repository.entries(tip))) if tip else set()
-    new = {p: entry.id for p, entry in repository.entries(source).items() if _trace(p) not in held}
+    have = set(map(_trace, repository.entries(tip))) if tip else set()
+    new = {p: entry.id for p, entry in repository.entries(source).items() if _trace(p) not in have}
     waiting = iter(new)
     while paths := list(islice(waiting, _FILES_AT_ONCE)):
         contents = map(mask, repository.blobs([new[path] for path in paths]))

@@ -24,7 +24,7 @@ class Workspace:
         self._extracted = self._scan()
 
     def snapshot(self) -> str:
-        """The tree with what was edited here, less new files that git ignores.
+        """Write the edits made here as a new tree, leaving out new files that git ignores.
 
         Only edited files pass through git's filters again, so one that was committed with other
         line endings than its attributes ask for never shows up as a change.

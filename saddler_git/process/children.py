@@ -1,4 +1,4 @@
-"""Run commands so that none of their processes outlives them, or us."""
+"""Run commands so that no process they start outlives the command or git saddler."""
 
 import contextlib
 import json
@@ -20,7 +20,7 @@ from saddler_git.process.scratch import Scratch
 
 
 class Cancelled(Unfinished):
-    """The command was ended, or never started, because its owner closed."""
+    """The command was ended, or never started, because its `Children` was stopped."""
 
     def __init__(self, cause: str = "A running command was stopped.", remedy: str = "") -> None:
         super().__init__(cause, remedy)
@@ -35,24 +35,24 @@ class Exit:
 
 
 class _Reply(msgspec.Struct):
-    end: Literal["exit", "timeout", "cut"] = "cut"
+    end: Literal["exit", "timeout", "cancelled"] = "cancelled"
     code: int = 0
     seconds: float = 0.0
     error: str = ""
 
 
 class Children:
-    """Safe to share between threads. `scratch` is for the owner's use too, and goes on `close`."""
+    """Runs commands, from any thread. Callers may use `scratch` too, which `close` deletes."""
 
     def __init__(self, forkserver: Forkserver | None = None, *, adopt: bool = True) -> None:
         """`adopt=False` finds stray processes as on macOS, which has no subreapers."""
         self.scratch = Scratch()
         self._adopt = adopt
         self._changed = threading.Condition()
-        self._lifelines: set[socket.socket] = set()
+        self._connections: set[socket.socket] = set()
         self._disk_users = 0
-        self._forkserver, self._owns_nursery = forkserver or Forkserver(), forkserver is None
-        self._fifo = self.scratch.path / "lifeline"
+        self._forkserver, self._owns_forkserver = forkserver or Forkserver(), forkserver is None
+        self._fifo = self.scratch.path / "fifo"
         os.mkfifo(self._fifo)
         self._fifo_end = os.open(self._fifo, os.O_RDWR)
         self.stopped = False
@@ -75,7 +75,7 @@ class Children:
         """
         argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
         outputs = [stdout, stderr]
-        with self._lifeline() as lifeline, self.scratch.file() as status:
+        with self._connect() as connection, self.scratch.file() as status:
             if sandbox:
                 argv = [*sandbox.arguments(cwd), "--json-status-fd", "3", "--", *argv]
                 outputs.append(status)
@@ -88,7 +88,7 @@ class Children:
                 "timeout": timeout,
                 "adopt": self._adopt,
             }
-            reply = self._ask(lifeline, json.dumps(request).encode())
+            reply = self._ask(connection, json.dumps(request).encode())
             code = reply.code
             # bubblewrap exits 1 like any crash, but reports a code only if the command started.
             if sandbox and code == 1 and b"exit-code" not in status.read_bytes():
@@ -113,7 +113,7 @@ class Children:
 
     @contextlib.contextmanager
     def on_disk(self, failure: str) -> Iterator[None]:
-        """Work with scratch files, which `close` waits for: they may hold a paid result."""
+        """Guard work on scratch files. `close` waits for it, as they may hold a paid result."""
         with self._changed:
             if self.stopped:
                 raise Cancelled
@@ -142,11 +142,11 @@ class Children:
                 os.close(self._fifo_end)
             self.stopped = True
             self._changed.notify_all()
-            for lifeline in self._lifelines:
+            for connection in self._connections:
                 with contextlib.suppress(OSError):
-                    lifeline.shutdown(socket.SHUT_WR)
-            self._changed.wait_for(lambda: not self._lifelines)
-        if self._owns_nursery:
+                    connection.shutdown(socket.SHUT_WR)
+            self._changed.wait_for(lambda: not self._connections)
+        if self._owns_forkserver:
             self._forkserver.close()
 
     def close(self) -> None:
@@ -157,28 +157,28 @@ class Children:
         self.scratch.close()
 
     @contextlib.contextmanager
-    def _lifeline(self) -> Iterator[socket.socket]:
-        """A connection to a new keeper, which ends its command when we hang up."""
+    def _connect(self) -> Iterator[socket.socket]:
+        """Connect to a new supervisor, which ends its command when the connection closes."""
         ours, theirs = socket.socketpair()
         try:
             with self._changed, theirs:
                 if self.stopped:
                     raise Cancelled
                 self._forkserver.hand_over(theirs)
-                self._lifelines.add(ours)
+                self._connections.add(ours)
             yield ours
         finally:
             with contextlib.suppress(OSError):
                 ours.shutdown(socket.SHUT_WR)
                 ours.recv(4096)  # After Ctrl-C in this thread, wait until the processes are gone.
             with self._changed, ours:
-                self._lifelines.discard(ours)
+                self._connections.discard(ours)
                 self._changed.notify_all()
 
-    def _ask(self, lifeline: socket.socket, request: bytes) -> _Reply:
+    def _ask(self, connection: socket.socket, request: bytes) -> _Reply:
         try:
-            lifeline.sendall(request + b"\n")
-            with lifeline.makefile("rb") as answer:
+            connection.sendall(request + b"\n")
+            with connection.makefile("rb") as answer:
                 reply = msgspec.json.decode(answer.read(), type=_Reply)
         except (OSError, msgspec.DecodeError):
             reply = _Reply(error="the process that watched it was killed")
@@ -187,7 +187,7 @@ class Children:
                 f"A command could not be run to its end: {reply.error}.",
                 "Check free disk space and memory, then repeat the command.",
             )
-        if reply.end == "cut":
+        if reply.end == "cancelled":
             raise Cancelled
         return reply
 

@@ -1,4 +1,4 @@
-"""What the words of a user's command show before it is run."""
+"""Inspect a user's command without running it: its words, and the program that it starts."""
 
 import os
 import re
@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 PLAIN_WORD = re.compile(r"[\w./ +@-]+")
-"""One that the shell takes as it stands."""
+"""A word that the shell does not expand or interpret."""
 
 
 def words(command: str | Sequence[str]) -> list[str]:
-    """With the shell's operators as words of their own. Empty if a quote is left open."""
+    """Split a command into words and shell operators. Empty if a quote is left open."""
     if not isinstance(command, str):
         return list(command)
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
@@ -25,7 +25,7 @@ def words(command: str | Sequence[str]) -> list[str]:
 
 
 def program(command: str | Sequence[str]) -> str:
-    """The word that names what it starts. Empty where only the shell could tell."""
+    """The name of the program that a command starts. Empty if only the shell could tell."""
     first, second, *_ = *words(command), "", ""
     if not isinstance(command, str):
         return first

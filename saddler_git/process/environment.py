@@ -1,4 +1,4 @@
-"""The variables that a user's command gets, and the Python environments that they lead to."""
+"""The environment variables for a user's command, and the Python environments on its PATH."""
 
 import os
 import re

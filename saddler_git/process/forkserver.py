@@ -1,4 +1,4 @@
-"""The one process that forks keepers, since a new interpreter for each would be slow."""
+"""The process that forks supervisors, since starting a new interpreter for each is slow."""
 
 import contextlib
 import socket
@@ -17,14 +17,14 @@ class Forkserver:
         self._lock = threading.Lock()
         self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
-    def hand_over(self, lifeline: socket.socket) -> None:
-        """Have a new keeper listen on `lifeline`. If none comes, the other end reads as closed."""
+    def hand_over(self, connection: socket.socket) -> None:
+        """Pass `connection` to a new supervisor. If that fails, its other end reads as closed."""
         with self._lock:
             if self._server is None or self._server[0].poll() is not None:
                 self._server = _start()
             control = self._server[1]
             with contextlib.suppress(OSError):
-                socket.send_fds(control, [b"."], [lifeline.fileno()])
+                socket.send_fds(control, [b"."], [connection.fileno()])
                 control.recv(1)  # macOS may lose a socket that is closed in transit.
 
     def close(self) -> None:

@@ -1,9 +1,9 @@
-"""Take out of a command's output the lines that quote what its reader may not see."""
+"""Remove from a command's output the lines that quote text which its reader may not see."""
 
 from collections.abc import Iterable, Iterator
 
 SHORTEST = 8
-"""A shorter line is as likely to be anybody's: `else:`, `42`."""
+"""Shorter lines, such as `else:` or `42`, are too common to count as quotes."""
 PIECE = 40
 """A long line is looked for in pieces, since output often shows only a part of one."""
 
@@ -16,7 +16,7 @@ def pieces(lines: Iterable[str]) -> Iterator[str]:
 
 
 def without_quotes(output: str, secret_pieces: Iterable[str], note: str) -> str:
-    """`note` stands in for each line that holds one of the pieces."""
+    """Replace each line that contains one of the pieces with `note`."""
     quoted = {piece for piece in secret_pieces if piece in output}
     return "\n".join(
         note if any(piece in line for piece in quoted) else line for line in output.split("\n")

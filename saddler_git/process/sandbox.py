@@ -31,7 +31,7 @@ class Hidden:
 
 @dataclass(frozen=True)
 class Bind:
-    """The real `source` (by default `path` itself), at `path`."""
+    """Mounts `source` (by default `path` itself) at `path`."""
 
     path: Path
     source: Path | None = None
@@ -43,7 +43,7 @@ class Bind:
 
 @dataclass(frozen=True)
 class Overlay:
-    """The folders `layers`, lowest first (by default `path` itself), which writes never reach.
+    """Mounts `layers`, lowest first (by default `path` itself), so that writes never reach them.
 
     Writes are dropped at the end, unless `keep` names a folder to hold them: see `kept`.
     """
@@ -72,9 +72,9 @@ Mount = Hidden | Bind | Overlay
 
 @dataclass(frozen=True)
 class Sandbox:
-    """The machine's files with `mounts` on top, and without scratch folders that they do not name.
+    """The machine's files with `mounts` on top. Scratch folders are hidden unless mounted.
 
-    Paths are absolute and resolved. An inner one wins over an outer, and a later over an equal.
+    Paths are absolute and resolved. A deeper mount wins, and at the same path the later one does.
     """
 
     mounts: tuple[Mount, ...] = ()
@@ -91,7 +91,7 @@ class Sandbox:
         return [*map(str, words), "--chdir", str(cwd)]
 
     def problem(self) -> str | None:
-        """Why this sandbox cannot start here."""
+        """Why this sandbox cannot start on this machine, or None if it can."""
         if not shutil.which("bwrap"):
             return "bubblewrap is not installed"
         command = [*self.arguments(Path("/")), "--", "/bin/sh", "-c", ":"]
@@ -102,7 +102,7 @@ class Sandbox:
 
 
 def outermost(paths: Iterable[Path]) -> list[Path]:
-    """Those that lie in no other, and so need a mount of their own."""
+    """The paths that are not inside another one, and so need a mount of their own."""
     found = set(paths)
     return sorted(path for path in found if found.isdisjoint(path.parents))
 

@@ -15,7 +15,7 @@ from saddler_git.model.errors import UsageError
 
 PATIENCE_SECONDS = 0.25
 BACKLOG = 16
-"""Folders that may be on their way out at once. Past that, a slow disk holds up their users."""
+"""How many folders may be being deleted at once. Beyond that, callers wait for the disk."""
 _DELETE = 'rm -rf "$1" || { chmod -R u+rwx "$1"; rm -rf "$1"; }'
 
 
@@ -32,13 +32,13 @@ def scratch_root() -> Path:
 
 
 class Scratch:
-    """A folder that lasts until `close`. One left by a killed process goes when the next starts."""
+    """A folder that lasts until `close`. Creating one deletes those left by killed processes."""
 
     def __init__(self) -> None:
         self._backlog = threading.Semaphore(BACKLOG)
         self._lock: int | None
-        with _turn() as root:
-            self.path, self._lock = _claim(root)
+        with _locked_root() as root:
+            self.path, self._lock = _new_locked_folder(root)
             others = list(root.iterdir())
         for other in others:
             with contextlib.suppress(OSError):
@@ -49,7 +49,7 @@ class Scratch:
 
     @contextlib.contextmanager
     def folder(self) -> Iterator[Path]:
-        """It is deleted in the background, for that can take longer than a short command."""
+        """Yield a new folder. It is deleted in the background, since that can be slow."""
         path = self.make()
         try:
             yield path
@@ -68,7 +68,7 @@ class Scratch:
             remove(Path(name))
 
     def close(self, patience: float = PATIENCE_SECONDS) -> None:
-        """The deletion is waited for so many seconds, and then goes on by itself."""
+        """Delete the folder. After `patience` seconds, deletion continues in the background."""
         lock, self._lock = self._lock, None
         if lock is not None:
             discard(self.path, lock, patience)
@@ -82,9 +82,9 @@ class Scratch:
 
 @contextlib.contextmanager
 def small_folder() -> Iterator[Path]:
-    """For a few files and a moment. It is swept after a kill like a `Scratch`, and far cheaper."""
-    with _turn() as root:
-        path, lock = _claim(root)
+    """A short-lived folder for a few files. It is cheaper than a `Scratch`, and as safe."""
+    with _locked_root() as root:
+        path, lock = _new_locked_folder(root)
     try:
         yield path
     finally:
@@ -95,7 +95,7 @@ def small_folder() -> Iterator[Path]:
 def discard(folder: Path, lock: int | None = None, patience: float = 0) -> None:
     """Delete a folder, whose name is not used again, in the background: some disks take minutes.
 
-    Its `lock` goes with the deletion, so that no other process starts a second.
+    The deleting process inherits `lock`, so that no other process deletes the folder too.
     """
     with contextlib.suppress(OSError):
         deleting = subprocess.Popen(
@@ -120,23 +120,23 @@ def remove(path: Path) -> None:
             path.unlink()
             return
         shutil.rmtree(path, ignore_errors=True)
-        path.chmod(0o700)  # Raises if that was enough.
+        path.chmod(0o700)  # Raises, and so returns, if `rmtree` removed it.
         for child in path.iterdir():
             remove(child)
         path.rmdir()
 
 
 @contextlib.contextmanager
-def _turn() -> Iterator[Path]:
-    """The root, to ourselves, so that nobody lists a new folder before it is locked."""
-    turn = _lock(root := scratch_root(), fcntl.LOCK_EX)
+def _locked_root() -> Iterator[Path]:
+    """Lock the scratch root, so that no other process sees a new folder before it is locked."""
+    lock = _lock(root := scratch_root(), fcntl.LOCK_EX)
     try:
         yield root
     finally:
-        os.close(turn)
+        os.close(lock)
 
 
-def _claim(root: Path) -> tuple[Path, int]:
+def _new_locked_folder(root: Path) -> tuple[Path, int]:
     path = Path(tempfile.mkdtemp(prefix="", dir=root))
     return path, _lock(path, fcntl.LOCK_EX)
 

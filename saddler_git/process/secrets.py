@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 SHORTEST = 8
-"""A shorter value is more likely a word or a number that traces need."""
+"""Shorter values are not masked: they are more likely ordinary words or numbers."""
 
 _SECRET_NAME = re.compile(
     r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(?:_|\d*$)"
@@ -22,8 +22,8 @@ _ASSIGNMENT = re.compile(
 )
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
 
-# Each starts with a literal, which `re` finds many times faster than it tries alternatives.
-# A key may follow an escaped newline, but not the start of a word: "task-..." is no key.
+# Each pattern starts with a literal, which `re` finds many times faster than alternatives.
+# A key may follow an escaped newline, but not a letter: "task-..." holds no `sk-` key.
 _START = r"(?:(?<![A-Za-z0-9]{0})|(?<=\\[nt]{0}))"
 _SHAPES = (
     ("sk-", r"[\w-]{20,}"),
@@ -49,7 +49,7 @@ class Secrets:
     """Knows the values of secret-looking variables in `env` and `files`, and the shapes of keys."""
 
     def __init__(self, env: Mapping[str, str], files: Iterable[Path] = ()) -> None:
-        """Of `files`, those that are named like `.env` are read."""
+        """Only the `files` with `.env` in their name are read."""
         dotenvs = [file for file in files if ".env" in file.name and file.is_file()]
         pairs = [*env.items(), *(pair for file in dotenvs for pair in _assignments(file))]
         names = {

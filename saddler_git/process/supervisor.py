@@ -1,12 +1,12 @@
-"""The process that stands between git saddler and a command, and outlives both.
+"""The supervisor: a process that runs one command and makes sure that nothing of it survives.
 
-A keeper starts one command and watches a lifeline, which git saddler holds the other end of. When
-the command ends, or the line is cut (SIGKILL cuts it too), the keeper ends every descendant.
+It starts the command and watches a connection to git saddler. When the command ends, or the
+connection closes (as it does if git saddler is killed), it ends all the command's descendants.
 
 This file is run as a script with `python -I -S`, so it may import the standard library only.
 
-    keeper.py serve                 fork a keeper for each lifeline that arrives on standard input
-    keeper.py wrap FIFO COMMAND...  keep one command that shares our standard streams
+    supervisor.py serve                 fork a supervisor for each socket sent to standard input
+    supervisor.py wrap FIFO COMMAND...  supervise one command that shares our standard streams
 """
 
 import contextlib
@@ -23,21 +23,21 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 
 KEPT_BYTES = 4 << 20
-"""How much of a stream's start is kept, and as much of its end."""
+"""How many bytes are kept from the start of an output stream, and again from its end."""
 
 GRACE_SECONDS = 3.0
-"""Between SIGTERM and SIGKILL: time to stop a container, say."""
+"""The time between SIGTERM and SIGKILL, in which a command can stop a container, say."""
 
 KILLED = 128 + signal.SIGKILL
 PR_SET_CHILD_SUBREAPER = 36
-MARK = "SADDLER_KEEPER"
+MARK = "SADDLER_KEEPER"  # A variable that identifies the processes of one command.
 
 
 class Capture:
     """Copies a pipe to a file, without the middle of a stream that is too long."""
 
     def __init__(self, path: str) -> None:
-        self.pipe, self.inlet = os.pipe()
+        self.pipe, self.write_end = os.pipe()
         os.set_blocking(self.pipe, False)
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         if os.fstat(self._file).st_size:  # ext4 flushes a file that was truncated, even if empty.
@@ -47,7 +47,7 @@ class Capture:
         self._held = self._dropped = 0
 
     def pump(self) -> bool:
-        """Take what is waiting. False if nothing was."""
+        """Read one chunk from the pipe. Return False if there was none."""
         try:
             chunk = os.read(self.pipe, 1 << 16)
         except BlockingIOError:
@@ -72,17 +72,17 @@ class Capture:
 
 
 class Supervisor:
-    """`adopts` is whether orphans become our children. Where not, their group or `MARK` tells."""
+    """With `adopts`, orphans become our children. Without, we find them by group or `MARK`."""
 
     def __init__(self, captures: Sequence[Capture], adopts: bool) -> None:
         self._captures, self._adopts = captures, adopts
         self._mark = f"{os.getpid()}-{time.time_ns()}"
         self._pid = 0
         self.code: int | None = None
-        """As a shell reports it, once the command has ended."""
-        self._signals, inlet = os.pipe()
-        os.set_blocking(inlet, False)
-        signal.set_wakeup_fd(inlet, warn_on_full_buffer=False)
+        """The exit code as a shell reports it, once the command has ended."""
+        self._signals, write_end = os.pipe()
+        os.set_blocking(write_end, False)
+        signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, signal.SIGTERM):
             signal.signal(number, lambda *_: None)
 
@@ -97,28 +97,28 @@ class Supervisor:
             setsigdef=(signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ),
         )
 
-    def watch(self, lifelines: Sequence[int], timeout: float | None) -> str:
-        """Wait for an end, leave no descendant, and say which: `exit`, `timeout` or `cut`."""
+    def watch(self, connections: Sequence[int], timeout: float | None) -> str:
+        """Wait, end all descendants, and return the reason: `exit`, `timeout` or `cancelled`."""
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         try:
             while self._reap() and self.code is None:
                 left = deadline - time.monotonic()
-                if left <= 0 or self._wait(min(left, 3600), lifelines):
+                if left <= 0 or self._wait(min(left, 3600), connections):
                     self._ask_to_stop()
-                    return "timeout" if left <= 0 else "cut"
+                    return "timeout" if left <= 0 else "cancelled"
             return "exit"
         finally:
             self._kill_all()
 
-    def _wait(self, seconds: float, lifelines: Sequence[int] = ()) -> bool:
-        """Until something happens. True if we are to stop."""
+    def _wait(self, seconds: float, connections: Sequence[int] = ()) -> bool:
+        """Wait for output, a signal or a closed connection. Return True if told to stop."""
         pipes = {capture.pipe: capture for capture in self._captures}
         # On macOS only `select` sees the end of a FIFO; `poll` and `kqueue` do not.
-        ready = select.select([self._signals, *pipes, *lifelines], [], [], seconds)[0]
+        ready = select.select([self._signals, *pipes, *connections], [], [], seconds)[0]
         for pipe in pipes.keys() & ready:
             pipes[pipe].pump()
         terminated = self._signals in ready and signal.SIGTERM in os.read(self._signals, 4096)
-        return terminated or any(line in ready for line in lifelines)
+        return terminated or any(fd in ready for fd in connections)
 
     def _reap(self) -> bool:
         """Collect the children that ended. True while any is left."""
@@ -132,7 +132,7 @@ class Supervisor:
         return True
 
     def _ask_to_stop(self) -> None:
-        # bubblewrap would answer by killing everything inside it at once.
+        # Skip bubblewrap, which on SIGTERM would kill everything inside it at once.
         for pid in {pid for pid, name in self._descendants() if name != b"bwrap"}:
             _kill(pid, signal.SIGTERM)
         deadline = time.monotonic() + GRACE_SECONDS
@@ -142,7 +142,7 @@ class Supervisor:
     def _kill_all(self) -> None:
         _kill(-self._pid, signal.SIGKILL)
         if self._reap():
-            self._wait(0.02)  # Most often that was all, and listing processes is slow.
+            self._wait(0.02)  # That usually ends them all, and listing processes is slow.
         while self._reap() or not self._adopts:
             killed = [_kill(pid, signal.SIGKILL) for pid, _ in self._descendants()]
             if not any(killed):
@@ -150,10 +150,10 @@ class Supervisor:
             self._wait(0.02)
 
     def _descendants(self) -> Iterator[tuple[int, bytes]]:
-        return _offspring() if self._adopts else _marked(self._pid, f"{MARK}={self._mark}")
+        return _proc_descendants() if self._adopts else _marked(self._pid, f"{MARK}={self._mark}")
 
 
-def _offspring() -> Iterator[tuple[int, bytes]]:
+def _proc_descendants() -> Iterator[tuple[int, bytes]]:
     children: dict[int, list[tuple[int, bytes]]] = {}
     for pid in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:  # noqa: PTH123
@@ -167,7 +167,7 @@ def _offspring() -> Iterator[tuple[int, bytes]]:
 
 
 def _marked(group: int, mark: str) -> Iterator[tuple[int, bytes]]:
-    """macOS hides the environment of its own programs, such as `sh`, so a mark is not enough."""
+    """Find processes by mark or group, since macOS hides the environment of `sh` and the like."""
     columns = ["-o", "pid=", "-o", "pgid=", "-o", "stat=", "-o", "command="]
     listing = subprocess.run(["/bin/ps", "axeww", *columns], capture_output=True).stdout
     for words in map(bytes.split, listing.splitlines()):
@@ -188,11 +188,11 @@ def _adopt_orphans(libc: ctypes.CDLL) -> bool:
     return hasattr(libc, "prctl") and libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
 
 
-def _keep(lifeline: socket.socket, libc: ctypes.CDLL) -> dict[str, object]:
+def _supervise(connection: socket.socket, libc: ctypes.CDLL) -> dict[str, object]:
     """Run the request that `Children.run` sends, and return the reply."""
-    request = json.loads(lifeline.makefile("rb").readline())
+    request = json.loads(connection.makefile("rb").readline())
     captures = [Capture(path) for path in request["outputs"]]
-    fds = [os.open(request["stdin"], os.O_RDONLY), *(capture.inlet for capture in captures)]
+    fds = [os.open(request["stdin"], os.O_RDONLY), *(capture.write_end for capture in captures)]
     supervisor = Supervisor(captures, request["adopt"] and _adopt_orphans(libc))
     os.chdir(request["cwd"])
     started = time.monotonic()
@@ -202,7 +202,7 @@ def _keep(lifeline: socket.socket, libc: ctypes.CDLL) -> dict[str, object]:
         os.write(fds[2], os.fsencode(f"cannot run {request['argv'][0]}: {error}\n"))
         supervisor.code, end = 127, "exit"
     else:
-        end = supervisor.watch([lifeline.fileno()], request["timeout"])
+        end = supervisor.watch([connection.fileno()], request["timeout"])
     for capture in captures:
         capture.finish()
     code = KILLED if supervisor.code is None else supervisor.code
@@ -210,35 +210,35 @@ def _keep(lifeline: socket.socket, libc: ctypes.CDLL) -> dict[str, object]:
 
 
 def serve() -> None:
-    """A fork takes a millisecond or two, where a new interpreter would take twenty."""
+    """Fork a supervisor per request. That takes 1-2 ms, where a new interpreter takes 20."""
     libc = ctypes.CDLL(None)
     control = socket.socket(fileno=0)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while fds := socket.recv_fds(control, 1, 1)[1]:
-        with socket.socket(fileno=fds[0]) as lifeline:
-            lifeline.set_inheritable(False)
+        with socket.socket(fileno=fds[0]) as connection:
+            connection.set_inheritable(False)
             if os.fork() == 0:
                 os.dup2(1, control.detach())
                 try:
-                    reply = _keep(lifeline, libc)
+                    reply = _supervise(connection, libc)
                 except OSError as error:
                     reply = {"error": str(error)}
-                lifeline.sendall(json.dumps(reply).encode())
+                connection.sendall(json.dumps(reply).encode())
                 os._exit(0)
         control.send(b".")
 
 
 def wrap(fifo: str, argv: Sequence[str]) -> int:
-    """Whoever started us may kill us, so the keeper is a second process that watches this one."""
+    """Our caller may kill this process, so we fork a supervisor that notices and cleans up."""
     owner = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
     with contextlib.suppress(BlockingIOError):
         os.read(owner, 1)
         return 128 + signal.SIGHUP  # End of file: the owner is gone already.
-    front, held = os.pipe()
+    wrapper, write_end = os.pipe()
     if pid := os.fork():
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the owner to act on.
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    os.close(held)
+    os.close(write_end)
     os.setsid()
     supervisor = Supervisor((), _adopt_orphans(ctypes.CDLL(None)))
     try:
@@ -246,7 +246,7 @@ def wrap(fifo: str, argv: Sequence[str]) -> int:
     except OSError as error:
         print(f"cannot run {argv[0]}: {error}", file=sys.stderr)
         return 127
-    supervisor.watch([owner, front], None)
+    supervisor.watch([owner, wrapper], None)
     return KILLED if supervisor.code is None else supervisor.code
 
 

@@ -1,4 +1,4 @@
-"""What an agent, a judge or an optimizer's command says that it spent."""
+"""Parse the cost and tokens that an agent, a judge or an optimizer's command reports."""
 
 from collections.abc import Mapping
 from typing import Annotated
@@ -19,7 +19,7 @@ class _Split(msgspec.Struct):
 
 
 def reported_usage(report: Mapping[str, object]) -> Usage:
-    """A figure that is missing or makes no sense is unknown, and does not spoil the other."""
+    """A missing or invalid figure counts as unknown, and the other figure is still used."""
     return Usage(_dollars(report.get("cost_usd")), _tokens(report.get("tokens")))
 
 

@@ -1,7 +1,7 @@
-"""Show that the candidate's harness files are what the agent runs.
+"""The canary: a check that the agent really runs the candidate's harness files.
 
-Access times show it for free in ordinary rollouts. Failing that, the files are broken: an agent
-that does not notice is running some other copy, on which no patch could have an effect.
+File access times show this for free in ordinary rollouts. If they do not, we corrupt the files.
+An agent that does not notice is running some other copy, which no patch could affect.
 """
 
 import logging
@@ -14,25 +14,25 @@ from pathlib import Path
 from saddler_git.model.errors import UsageError
 from saddler_git.model.steps import Outcome
 
-RUIN = b"\xff)(\x00 broken on purpose by git saddler\n"
-"""Neither UTF-8 nor a program in any language."""
+CORRUPT_BYTES = b"\xff)(\x00 broken on purpose by git saddler\n"
+"""What corrupted files contain: neither UTF-8 nor a program in any language."""
 
 WATCHED_ROLLOUTS = 12
 
 
 @dataclass(frozen=True)
 class Canary:
-    """Components are `prompt`, `tool` and `middleware`."""
+    """Which components (`prompt`, `tool`, `middleware`) the agent was seen to use."""
 
     noticed: tuple[str, ...]
     unnoticed: tuple[str, ...]
     conclusive: bool = True
     """Whether `unnoticed` components are known to have had no effect."""
     paid: Outcome | None = None
-    """The one run that the agent survived on broken files. It cost what a rollout costs."""
+    """The run, if any, in which the agent kept working on corrupted files and so cost money."""
 
     def enforce(self) -> None:
-        """Refuse a harness that is not used at all, and warn of a part that was not."""
+        """Raise if the agent used no harness file, and warn if it left some component unused."""
         if self.unnoticed and self.conclusive and not self.noticed:
             raise UsageError(
                 "The agent does not use the candidate's harness files: it read none of them, "
@@ -48,64 +48,64 @@ class Canary:
             )
 
 
-class Witness:
+class ReadTracker:
     """Collects which components the first ordinary rollouts read."""
 
     def __init__(self, component: Callable[[str], str | None]) -> None:
         self._component = component
         self._lock = threading.Lock()
-        self._turns = WATCHED_ROLLOUTS
+        self._rollouts_left = WATCHED_ROLLOUTS
         self._watched: set[str] = set()
         self._read: set[str] = set()
 
     def wants_to_watch(self) -> bool:
         with self._lock:
-            self._turns -= 1
-            return self._turns >= 0 and not (self._read and self._read == self._watched)
+            self._rollouts_left -= 1
+            return self._rollouts_left >= 0 and not (self._read and self._read == self._watched)
 
-    def saw(self, watched: Iterable[str], read: Iterable[str]) -> None:
+    def record(self, watched: Iterable[str], read: Iterable[str]) -> None:
         with self._lock:
             self._watched.update(filter(None, map(self._component, watched)))
             self._read.update(filter(None, map(self._component, read)))
 
-    def testimony(self) -> Canary | None:
+    def canary(self) -> Canary | None:
         with self._lock:
             unread = self._watched - self._read
             return Canary(tuple(sorted(self._read)), tuple(sorted(unread))) if self._read else None
 
 
 @dataclass(frozen=True)
-class Probe:
-    """One run of the agent on broken files."""
+class CanaryRun:
+    """One run of the agent on corrupted harness files."""
 
     read: frozenset[str]
     survived: Outcome | None = None
 
 
-def send_canary(
-    components: Mapping[str, str], probe: Callable[[tuple[str, ...]], Probe], *, sighted: bool
+def run_canary(
+    components: Mapping[str, str], run: Callable[[tuple[str, ...]], CanaryRun], *, has_atimes: bool
 ) -> Canary:
-    """`components` names each file's component. `sighted` is whether access times are kept.
+    """Corrupt the files in `components` (path to component), and see which the agent notices.
 
-    A crash on one component says nothing of the others, so those are broken again without it.
+    A crash on one component says nothing about the rest, so they are tried again without it.
     """
     left, paid = dict(components), None
     while left and paid is None:
-        result = probe(tuple(left))
+        result = run(tuple(left))
         paid = result.survived
-        read = {left[path] for path in (result.read if sighted or paid else left)}
+        read = {left[path] for path in (result.read if has_atimes or paid else left)}
         if not read:
             break
         left = {path: component for path, component in left.items() if component not in read}
     unnoticed = set(left.values())
     noticed = set(components.values()) - unnoticed
-    # Nothing need crash on a prompt, so that only access times can show one to be unused.
-    conclusive = sighted or "prompt" not in unnoticed
+    # An agent can read a corrupted prompt and not crash, so only access times prove it unused.
+    conclusive = has_atimes or "prompt" not in unnoticed
     return Canary(tuple(sorted(noticed)), tuple(sorted(unnoticed)), conclusive, paid)
 
 
 def mark_unread(file: Path) -> None:
-    """Its access time is then older than its last change, so that even `relatime` shows a read."""
+    """Set the access time to 0, so that a read updates it even on a `relatime` mount."""
     os.utime(file, ns=(0, file.stat().st_mtime_ns))
 
 
@@ -116,8 +116,8 @@ def was_read(file: Path) -> bool:
         return True
 
 
-def keeps_access_times(folder: Path) -> bool:
-    (file := folder / "sample").write_bytes(RUIN)
+def keeps_atimes(folder: Path) -> bool:
+    (file := folder / "sample").write_bytes(CORRUPT_BYTES)
     mark_unread(file)
     file.read_bytes()
     return was_read(file)

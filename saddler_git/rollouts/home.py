@@ -1,4 +1,4 @@
-"""A home folder for one command, where no overlay can make one."""
+"""A private home folder for one command, for when no overlay mount is available."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,14 +12,14 @@ SHARED_BY_PROGRAMS = {
     "Library",
     "Library/Caches",
 }
-"""Folders that each program makes a folder of its own in."""
+"""Folders in which programs create their own subfolders. They are recreated, not linked."""
 
 
-def shadow_home(env: Mapping[str, str], folder: Path) -> dict[str, str]:
-    """Variables for a home in `folder` that links to all that the real one holds.
+def private_home(env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Make a home in `folder` with symlinks to the real one's entries, and return its variables.
 
-    Credentials and toolchains are found, and what an agent creates, such as a cache, is its own.
-    An entry of the home folder that calls itself a cache is left out.
+    The agent still finds credentials and toolchains, but the new files it creates are private.
+    Top-level entries with "cache" in their name are not linked.
     """
     home = folder / "home"
     home.mkdir()

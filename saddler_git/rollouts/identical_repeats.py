@@ -1,4 +1,4 @@
-"""Notice an agent whose repeats are all the same: no cache that we do not know of goes unsaid."""
+"""Warn when an agent's repeats all give the same output, which suggests a reply cache."""
 
 import logging
 import threading
@@ -8,16 +8,15 @@ from pathlib import Path
 from saddler_git.rollouts.trace import RECORD, STDERR, STDOUT
 
 SUSPICIOUS = 20
-"""How many repeats must be the same, with none that differs."""
+"""Warn after this many identical repeats, if none has differed."""
 
 
 def fingerprint(trace: Path) -> str:
-    """Of the agent's answer: its standard output or, if it printed none, the files that it left."""
+    """Hash the agent's standard output or, if it printed nothing, the files that it wrote."""
     files = [trace / STDOUT]
     if not files[0].stat().st_size:
-        files = sorted(
-            p for p in trace.rglob("*") if p.is_file() and p.name not in (STDERR, RECORD)
-        )
+        written = filter(Path.is_file, trace.rglob("*"))
+        files = sorted(file for file in written if file.name not in (STDERR, RECORD))
     return blake2b(b"\0".join(map(Path.read_bytes, files)), digest_size=8).hexdigest()
 
 
@@ -28,7 +27,7 @@ class IdenticalRepeats:
         self._same = 0
         self._settled = False
 
-    def hear(self, tree: str, case: str, repeat: int, trace: Path) -> None:
+    def observe(self, tree: str, case: str, repeat: int, trace: Path) -> None:
         with self._lock:
             if self._settled:
                 return

@@ -18,10 +18,10 @@ LARGEST_COPY = 2 << 30
 @dataclass(frozen=True)
 class Link:
     name: str
-    """From the repository's root."""
+    """The linked path, relative to the repository's root."""
     real: Path
     secrets: tuple[str, ...]
-    """The case files and protected paths in it, from the repository's root."""
+    """The case files and protected paths inside it, relative to the repository's root."""
 
     @property
     def is_venv(self) -> bool:
@@ -33,7 +33,7 @@ class Link:
         return sum(sign[1] for sign in signatures if len(sign) > 1) <= LARGEST_COPY
 
     def copy(self, to: Path) -> None:
-        """With `cp`, which clones instead of copying on APFS, Btrfs and XFS."""
+        """Copy with `cp`, which makes cheap clones on APFS, Btrfs and XFS."""
         to.parent.mkdir(parents=True, exist_ok=True)
         clone = "-c" if sys.platform == "darwin" else "--reflink=auto"
         done = subprocess.run(["/bin/cp", "-RPp", clone, self.real, to], capture_output=True)
@@ -55,7 +55,7 @@ def find_link(root: Path, name: str, scope: Scope) -> Link:
 
 
 def _own_paths(real: Path, name: str) -> list[str]:
-    """Installed packages hold no answer keys, though many match a glob like `**/tests/**`."""
+    """List paths, but skip installed packages: they hold no answers, yet match `**/tests/**`."""
     found: list[str] = []
     for folder, folders, files in os.walk(real):
         here = Path(folder)

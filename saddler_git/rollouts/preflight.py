@@ -1,4 +1,4 @@
-"""What can be found wrong with a set-up before anything is run."""
+"""Check the settings and the environment for mistakes before anything is run."""
 
 import os
 import re
@@ -11,8 +11,8 @@ from saddler_git.config.settings import Command, CustomJudge
 from saddler_git.model.errors import UsageError
 from saddler_git.process import commands
 from saddler_git.process.environment import prefixes
-from saddler_git.rollouts.blueprint import Blueprint
-from saddler_git.rollouts.stage import Source
+from saddler_git.rollouts.checkout import CheckoutSpec
+from saddler_git.rollouts.checkout_builder import CheckoutBuilder
 
 _PIP = re.compile(r"(?:^|[;&|\n])\s*(?:uv |python[\d.]* -m )?pip3? install\b")
 _PIP_ELSEWHERE = re.compile(r"activate|--target|--prefix|--python|\s-[tp]\s")
@@ -26,83 +26,80 @@ class _Install(msgspec.Struct):
 
 
 class Preflight:
-    def __init__(self, blueprint: Blueprint, seed: str) -> None:
-        self._blueprint, self._seed = blueprint, seed
-        self._root, self._run = blueprint.root, blueprint.run
-        self._tracked = set(blueprint.trees.paths(seed))
+    def __init__(self, builder: CheckoutBuilder, seed: str) -> None:
+        self._builder, self._seed = builder, seed
+        self._root, self._run = builder.root, builder.run
+        self._tracked = set(builder.trees.paths(seed))
 
     def check(self, *, sandboxed: bool) -> None:
         run, seed = self._run, self._seed
-        if run.setup:  # Which may provide the other programs.
-            self._command("run.setup", run.setup, Source(seed, "agent"))
+        if run.setup:  # `setup` may install the other programs, so only it can be checked.
+            self._check_command("run.setup", run.setup, CheckoutSpec(seed, "agent"))
         else:
-            self._command("run.command", run.command, Source(seed, "agent"))
+            self._check_command("run.command", run.command, CheckoutSpec(seed, "agent"))
             if isinstance(run.judge, CustomJudge):
-                self._command("run.judge.command", run.judge.command, Source(seed, "judge"))
-            for command in self._blueprint.project.settings.verify:
-                self._command("verify", command, Source(seed, "verify"))
-            self._installed_copies()
+                self._check_command(
+                    "run.judge.command", run.judge.command, CheckoutSpec(seed, "judge")
+                )
+            for command in self._builder.project.settings.verify:
+                self._check_command("verify", command, CheckoutSpec(seed, "verify"))
+            self._check_installs()
         if run.setup and not sandboxed:
-            self._harmless_setup(run.setup if isinstance(run.setup, str) else " ".join(run.setup))
+            self._check_setup(run.setup if isinstance(run.setup, str) else " ".join(run.setup))
 
-    def _command(self, key: str, command: Command | None, source: Source) -> None:
+    def _check_command(self, key: str, command: Command | None, spec: CheckoutSpec) -> None:
         if not (command and (name := commands.program(command))):
             return
-        cwd, env = self._root / self._blueprint.prefix, self._blueprint.env
+        cwd, env = self._root / self._builder.prefix, self._builder.env
         if commands.cannot_start(command, cwd, env):
             raise UsageError(
                 f"`{key}` starts with `{name}`, which is not found or not executable.",
                 "Install it, activate its environment, or correct saddler.yaml.",
             )
-        scripts = map(
-            cwd.joinpath, filter(commands.PLAIN_WORD.fullmatch, commands.words(command)[1:2])
-        )
-        for file in filter(
-            None, [commands.locate(name, cwd, env), *filter(os.path.isfile, scripts)]
-        ):
-            self._reachable(key, Path(os.path.normpath(file)), source)
+        arguments = filter(commands.PLAIN_WORD.fullmatch, commands.words(command)[1:2])
+        scripts = filter(os.path.isfile, map(cwd.joinpath, arguments))
+        for file in filter(None, [commands.locate(name, cwd, env), *scripts]):
+            self._check_reachable(key, Path(os.path.normpath(file)), spec)
 
-    def _reachable(self, key: str, file: Path, source: Source) -> None:
+    def _check_reachable(self, key: str, file: Path, spec: CheckoutSpec) -> None:
         if not file.is_relative_to(self._root):
             return
         path = file.relative_to(self._root)
-        if self._blueprint.project.scope.is_linked(str(path)):
+        if self._builder.project.scope.is_linked(str(path)):
             return
         if self._tracked.isdisjoint(map(str, (path, *path.parents))):
             raise UsageError(
                 f"`{key}` needs {path}, which is not committed, so no checkout will hold it.",
                 "Commit it, or add it (or the environment that it is in) to `run.link`.",
             )
-        if key == "run.command" and file.suffix and self._blueprint.withholds(source, str(path)):
+        if key == "run.command" and file.suffix and self._builder.hides(spec, str(path)):
             raise UsageError(
                 f"`{key}` needs {path}, which is protected and so hidden from the agent.",
                 "Take it out of `protected`: only files in `harness` can be patched in any case.",
             )
 
-    def _installed_copies(self) -> None:
-        """A package that was installed from this repository, but not editable, never changes."""
-        blueprint = self._blueprint
-        harness = [self._root / path for path in blueprint.harness(self._seed)]
-        venvs = [link.real for link in blueprint.links if link.is_venv]
-        for prefix in venvs or prefixes(blueprint.env):
-            for note in prefix.glob("lib/python*/site-packages/*.dist-info/direct_url.json"):
-                if copied := _copied(note, harness):
+    def _check_installs(self) -> None:
+        """Refuse a non-editable install of this repository, since patches would not reach it."""
+        builder = self._builder
+        harness = [self._root / path for path in builder.harness(self._seed)]
+        venvs = [link.real for link in builder.links if link.is_venv]
+        for prefix in venvs or prefixes(builder.env):
+            for direct_url in prefix.glob("lib/python*/site-packages/*.dist-info/direct_url.json"):
+                if copied := _copied(direct_url, harness):
                     raise UsageError(
                         f"{prefix} holds an installed copy of {copied.relative_to(self._root)}, "
                         "which would run in place of the candidate's.",
                         "Install the package editable (`pip install -e`), or in `run.setup`.",
                     )
 
-    def _harmless_setup(self, setup: str) -> None:
-        for link in self._blueprint.links:
+    def _check_setup(self, setup: str) -> None:
+        for link in self._builder.links:
             if not link.fits_a_copy and (link.is_venv or link.real.name == "node_modules"):
                 raise UsageError(
                     f"`run.setup` could change your own {link.name}, which is too large to copy.",
                     "Drop either that link or `run.setup`, or use a sandbox.",
                 )
-        python = commands.locate(
-            "python3", self._root / self._blueprint.prefix, self._blueprint.env
-        )
+        python = commands.locate("python3", self._root / self._builder.prefix, self._builder.env)
         private = python and python.is_relative_to(self._root)
         if _PIP.search(setup) and not _PIP_ELSEWHERE.search(setup) and not private:
             raise UsageError(
@@ -111,11 +108,11 @@ class Preflight:
             )
 
 
-def _copied(note: Path, harness: list[Path]) -> Path | None:
-    """A harness file that the install which `note` describes has copied."""
+def _copied(direct_url: Path, harness: list[Path]) -> Path | None:
+    """Return a harness file that was copied by the install that `direct_url` describes."""
     try:
-        install = msgspec.json.decode(note.read_bytes(), type=_Install)
-        rows = note.with_name("RECORD").read_text(errors="replace").splitlines()
+        install = msgspec.json.decode(direct_url.read_bytes(), type=_Install)
+        rows = direct_url.with_name("RECORD").read_text(errors="replace").splitlines()
     except (OSError, ValueError):
         return None
     if install.dir_info.get("editable") or not install.url.startswith("file://"):

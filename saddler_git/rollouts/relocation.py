@@ -1,4 +1,4 @@
-"""Without a sandbox a checkout lies elsewhere, so what points into the repository is re-pointed."""
+"""Rewrite paths into the repository so that they point into a checkout. Used without a sandbox."""
 
 import os
 import re
@@ -23,7 +23,7 @@ class Relocation:
         return self._pattern.sub(lambda found: self._moves[found[0]], text)
 
     def scripts(self, copy: Path) -> None:
-        """Re-point the console scripts and editable installs of a copied environment."""
+        """Rewrite the paths in a copied environment's console scripts and editable installs."""
         for file in _files(copy, _LAUNCHERS + _EDITABLE):
             if file.resolve() == file and file.stat().st_size <= _LARGEST_SCRIPT:
                 text = os.fsdecode(file.read_bytes())
@@ -32,7 +32,7 @@ class Relocation:
                     file.write_bytes(os.fsencode(moved))
 
     def symlinks(self, copy: Path, original: Path) -> None:
-        """Make each link lead where it leads in `original`, or to the copy of that."""
+        """Point each symlink at its target in `original`, or at the copy of that target."""
         for link in _symlinks(str(copy)) if copy.is_dir() else ():
             there = original / link.relative_to(copy)
             target = self(os.path.normpath(there.parent / link.readlink()))
@@ -50,7 +50,7 @@ def editable_roots(prefixes: Iterable[Path], root: Path) -> list[Path]:
     for file in (file for prefix in prefixes for file in _files(prefix, _EDITABLE)):
         text = file.read_text(errors="replace")
         found += map(Path, listed.findall(text))
-        # A finder names each package, of which subpackages are no roots.
+        # Setuptools' finder lists packages and subpackages. Only the top ones give a root.
         packages = {Path(path) for path in mapped.findall(text)}
         found += sorted(path.parent for path in packages if packages.isdisjoint(path.parents))
     return list(dict.fromkeys(found))

@@ -29,7 +29,7 @@ def read_result(out: Path) -> Outcome:
 
 
 def parse_result(data: bytes, source: str) -> Outcome:
-    """`scored` or `invalid`. What was spent is kept even where the score is of no use."""
+    """Return a `scored` or `invalid` outcome. The usage is kept even if the score is unusable."""
     try:
         result = json.loads(data.decode("utf-8-sig", errors="replace"))
     except (ValueError, RecursionError) as error:

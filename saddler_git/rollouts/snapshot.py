@@ -12,12 +12,12 @@ from saddler_git.process.scratch import remove
 
 Signature = tuple[int, ...]
 
-# Threads that stat at once spend their time handing the interpreter's lock back and forth.
+# Scanning in several threads at once is slower, since they contend for the GIL.
 _ONE_AT_A_TIME = threading.Lock()
 
 
 class Snapshot:
-    """Each entry below `root`, by relative path. `""` is `root` itself, which may be a file."""
+    """The metadata of all under `root`, by relative path. `""` is `root`, which may be a file."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -42,28 +42,28 @@ class Snapshot:
         return not any(os.path.lexists(self.root / path) for path in added)
 
 
-class Tripwire:
-    """Shows that nothing in a folder changed, in half a snapshot's time and on another core."""
+class ChangeDetector:
+    """Asks `find` whether a folder changed. It takes half a `Snapshot`'s time, without the GIL."""
 
     def __init__(self, root: Path, stamp: Path) -> None:
         self._find = ["find", str(root), "-cnewer", str(stamp), "-print", "-quit"]
-        # BSD's `find` may compare whole seconds.
-        self._tripped = sys.platform != "linux"
+        # BSD's `find` may compare only whole seconds, so there we assume a change.
+        self._changed = sys.platform != "linux"
         stamp.touch()
         tick = stamp.with_suffix(".tick")
         tick.touch()
-        while tick.stat().st_mtime_ns <= stamp.stat().st_mtime_ns:  # File times come in steps.
+        while tick.stat().st_mtime_ns <= stamp.stat().st_mtime_ns:  # Wait for the clock to tick.
             time.sleep(0.002)
             tick.touch()
 
-    def tripped(self) -> bool:
-        if not self._tripped:
+    def changed(self) -> bool:
+        if not self._changed:
             try:
                 found = subprocess.run(self._find, stdin=subprocess.DEVNULL, capture_output=True)
-                self._tripped = bool(found.returncode or found.stdout)
+                self._changed = bool(found.returncode or found.stdout)
             except OSError:
-                self._tripped = True
-        return self._tripped
+                self._changed = True
+        return self._changed
 
 
 def _scan(root: Path) -> dict[str, Signature]:
@@ -89,7 +89,7 @@ def _scan_folder(root: Path, folder: str, found: dict[str, Signature]) -> list[s
             info = os.lstat(name, dir_fd=fd)
             if stat.S_ISDIR(info.st_mode):
                 if name == "__pycache__" and "/site-packages/" in f"{root}/{folder}":
-                    continue  # Libraries would otherwise be compiled for each rollout.
+                    continue  # Keep these, or each rollout would compile the libraries again.
                 below.append(f"{folder}{name}/")
             found[folder + name] = _signature(info)
     finally:
@@ -98,7 +98,7 @@ def _scan_folder(root: Path, folder: str, found: dict[str, Signature]) -> list[s
 
 
 def _signature(info: os.stat_result) -> Signature:
-    """With ctime, which no command can set back."""
+    """The metadata that reveals a change. It includes ctime, which no command can set back."""
     if stat.S_ISDIR(info.st_mode):
         return (info.st_mode,)
     return info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns

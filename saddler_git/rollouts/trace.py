@@ -1,4 +1,4 @@
-"""A rollout's trace: what the agent left, capped and masked, and enough to judge it again."""
+"""Write and read a rollout's trace: the agent's output and files, size-capped and masked."""
 
 import os
 import shutil
@@ -20,8 +20,8 @@ TRACE_BYTES = 32 << 20
 TRACE_FILES = 1000
 
 
-class Record(Value, frozen=True, kw_only=True):
-    """`saddler.json`. Paths are from the trace's folder."""
+class TraceRecord(Value, frozen=True, kw_only=True):
+    """The content of `saddler.json`. Paths are relative to the trace's folder."""
 
     repeat: int
     exit_code: int
@@ -29,10 +29,17 @@ class Record(Value, frozen=True, kw_only=True):
     """The cause and the end of the output, if the command failed."""
     timed_out: bool = False
     notes: dict[str, str] = {}
-    """What is not stored as it was written, and why."""
+    """For each file that was left out, cut, masked or renamed, a note that says so."""
     files: dict[str, int] = {}
     """The mode of each file and folder that the agent wrote."""
     removed: tuple[str, ...] = ()
+
+    @staticmethod
+    def read(trace: Path) -> "TraceRecord | None":
+        try:
+            return msgspec.json.decode((trace / RECORD).read_bytes(), type=TraceRecord)
+        except (OSError, ValueError):
+            return None
 
 
 class TraceWriter:
@@ -57,24 +64,24 @@ class TraceWriter:
             else:
                 self._add(out / path, path)
 
-    def add_work(self, laid: Snapshot) -> None:
-        """Only what differs from the case's fixture."""
-        added, changed = laid.changes()
-        now = Snapshot(laid.root).entries if changed else {}
+    def add_work(self, before: Snapshot) -> None:
+        """Store what the agent added, changed or removed in its copy of the case's fixture."""
+        added, changed = before.changes()
+        now = Snapshot(before.root).entries if changed else {}
         for path in sorted({*added, *changed}):
             if path in changed and path not in now:
                 self._removed.append(printable(f"{WORK}/{path}"))
             elif "__pycache__" not in path.split("/"):
-                self._add(laid.root / path, f"{WORK}/{path}")
+                self._add(before.root / path, f"{WORK}/{path}")
 
-    def finish(self, record: Record) -> None:
+    def finish(self, record: TraceRecord) -> None:
         record = msgspec.structs.replace(
             record, notes=self._notes, files=self._files, removed=tuple(self._removed)
         )
         self.write(RECORD, msgspec.json.format(msgspec.json.encode(record)))
 
     def _add(self, file: Path, name: str) -> None:
-        """`file` comes from a snapshot, so no link leads to it."""
+        """Store one entry. A `Snapshot` follows no symlinks, so `file` is not behind one."""
         try:
             info = file.lstat()
             if problem := self._problem(name, info):
@@ -116,20 +123,13 @@ class TraceWriter:
             self._notes[printable(name)] = why
 
 
-def read_record(trace: Path) -> Record | None:
-    try:
-        return msgspec.json.decode((trace / RECORD).read_bytes(), type=Record)
-    except (OSError, ValueError):
-        return None
-
-
-def restore(trace: Path, record: Record, workdir: Workdir) -> bool:
-    """Put a laid workdir as the agent left it. False if the trace does not hold all of that."""
+def restore(trace: Path, record: TraceRecord, workdir: Workdir) -> bool:
+    """Replay the agent's file changes in a fresh workdir. False if the trace lacks some of them."""
     if record.notes.keys() - {STDERR}:
         return False
     places = {name: _place(workdir, name) for name in (*record.removed, *record.files)}
     for name, place in places.items():
-        # A trace may have been fetched from someone else.
+        # A trace may have been fetched from someone else, so its paths are not trusted.
         if not place.parent.resolve().is_relative_to(workdir.path) or ".." in Path(name).parts:
             return False
         mode = record.files.get(name, 0)

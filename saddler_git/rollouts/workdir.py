@@ -23,16 +23,16 @@ class Workdir:
     def out(self) -> Path:
         return self.path / "out"
 
-    def lay(self, case: Case) -> None:
+    def create(self, case: Case) -> None:
         self.out.mkdir()
         if case.files:
             shutil.copytree(case.files, self.work, symlinks=True)
         else:
             self.work.mkdir()
 
-    def present(self, case: Case, repeat: int, *, whole: bool) -> dict[str, str]:
-        """Write the case (with `expected` only if `whole`), and return the protocol's variables."""
-        optional = {"expected": case.expected if whole else None, "files": case.files}
+    def write_case(self, case: Case, repeat: int, *, with_expected: bool) -> dict[str, str]:
+        """Write case.json, with `expected` only if asked, and return the SADDLER_* variables."""
+        optional = {"expected": case.expected if with_expected else None, "files": case.files}
         fields = {"id": case.id, "input": case.input}
         fields |= {key: value for key, value in optional.items() if value is not None}
         file = self.path / "case.json"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from saddler_git.adapters.gaia2.meter import Meter
+from saddler_git.adapters.gaia2.usage import UsageCounter
 from saddler_git.adapters.harbor.reward import read_trial
 from saddler_git.model.money import Tokens, Usage
 from saddler_git.rollouts.results import parse_result
@@ -49,13 +49,13 @@ def test_a_trial_that_reports_no_cost_has_an_unknown_one():
 
 def test_one_unpriced_or_uncounted_reply_makes_the_total_unknown():
     reply = {"prompt_tokens": 100, "completion_tokens": 5}
-    meter = Meter()
-    meter.add(reply | {"prompt_tokens_details": {"cached_tokens": 30}}, 0.25)
-    meter.add(reply, 0.25)
-    assert as_read(meter.result(1)).usage == Usage(0.5, Tokens(170, 30, 10))
-    meter.add(reply, None)
-    meter.add(reply, 0.25)
-    assert as_read(meter.result(1)).usage == Usage(None, Tokens(370, 30, 20))
-    meter.add({"prompt_tokens": 0}, 0)
-    meter.add(reply, 0.25)
-    assert as_read(meter.result(1)).usage == Usage()
+    counter = UsageCounter()
+    counter.add(reply | {"prompt_tokens_details": {"cached_tokens": 30}}, 0.25)
+    counter.add(reply, 0.25)
+    assert as_read(counter.result(1)).usage == Usage(0.5, Tokens(170, 30, 10))
+    counter.add(reply, None)
+    counter.add(reply, 0.25)
+    assert as_read(counter.result(1)).usage == Usage(None, Tokens(370, 30, 20))
+    counter.add({"prompt_tokens": 0}, 0)
+    counter.add(reply, 0.25)
+    assert as_read(counter.result(1)).usage == Usage()

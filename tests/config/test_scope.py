@@ -81,7 +81,7 @@ def test_settings_cases_and_fixtures_can_come_from_another_copy(tmp_path):
     cases = load_cases(project)
     assert [case.input for case in cases.of("train", "dev", "test")] == ["old"]
     assert not project.scope.is_protected("fix/a/x")
-    assert project.hiding(cases).scope.is_case_file("fix/a/x")
+    assert project.with_fixtures(cases).scope.is_case_file("fix/a/x")
 
 
 def test_the_scope_follows_overridden_settings(tmp_path):

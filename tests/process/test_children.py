@@ -113,7 +113,7 @@ def test_close_lets_a_command_clean_up_first(run, children, nap, tmp_path):
 
 @pytest.mark.parametrize("mode", ["marked"])
 def test_a_program_whose_environment_is_hidden_may_clean_up_too(run, children, nap, tmp_path):
-    """As are those that come with macOS."""
+    """macOS hides the environment of its own programs, so the mark cannot be seen there."""
     script = f"trap 'touch clean; exit' TERM; {nap} & wait"
     with ThreadPoolExecutor() as pool:
         pool.submit(run, ["env", "-i", "/bin/sh", "-c", script])
@@ -122,7 +122,7 @@ def test_a_program_whose_environment_is_hidden_may_clean_up_too(run, children, n
     assert (tmp_path / "clean").exists()
 
 
-def test_those_who_share_a_nursery_stop_one_by_one(tmp_path):
+def test_those_who_share_a_forkserver_stop_one_by_one(tmp_path):
     forkserver = Forkserver()
     first, second = Children(forkserver), Children(forkserver)
     given = {"cwd": tmp_path, "env": {}, "stdout": tmp_path / "out", "stderr": tmp_path / "out"}

@@ -5,7 +5,7 @@ import pytest
 from saddler_git.model.cases import Case
 from saddler_git.model.errors import UsageError
 from saddler_git.model.steps import Outcome
-from saddler_git.rollouts.canary import Probe, keeps_access_times, send_canary
+from saddler_git.rollouts.canary import CanaryRun, keeps_atimes, run_canary
 
 CASE = Case(id="a", input="q")
 HARNESS = {"harness": {"prompt": ["*.md"], "tool": ["tools.py"], "middleware": ["agent.py"]}}
@@ -14,7 +14,7 @@ PYTHON = f"{sys.executable} -S agent.py"
 
 @pytest.fixture(autouse=True)
 def access_times(tmp_path):
-    if not keeps_access_times(tmp_path):
+    if not keeps_atimes(tmp_path):
         pytest.skip("this file system keeps no access times")
 
 
@@ -65,10 +65,10 @@ def test_a_build_that_fails_on_one_component_says_nothing_of_another(plain):
 
 @pytest.mark.parametrize(("component", "conclusive"), [("prompt", False), ("tool", True)])
 def test_without_access_times_only_code_is_shown_to_be_unused(component, conclusive):
-    survived, crashed = Probe(frozenset(), Outcome("invalid")), Probe(frozenset())
-    canary = send_canary({"file": component}, lambda _: survived, sighted=False)
+    survived, crashed = CanaryRun(frozenset(), Outcome("invalid")), CanaryRun(frozenset())
+    canary = run_canary({"file": component}, lambda _: survived, has_atimes=False)
     assert (canary.unnoticed, canary.conclusive) == ((component,), conclusive)
-    assert send_canary({"file": component}, lambda _: crashed, sighted=False).noticed == (
+    assert run_canary({"file": component}, lambda _: crashed, has_atimes=False).noticed == (
         component,
     )
 

@@ -68,20 +68,20 @@ def test_a_linked_environment_is_refused(repo):
 
 
 def test_files_arrive_as_they_were(tmp_path, monkeypatch):
-    monkeypatch.setattr(file_transfer, "_LOAD_BYTES", 4)
+    monkeypatch.setattr(file_transfer, "_BATCH_BYTES", 4)
     for name in ("here", "there", "top/empty", "top/deep"):
         (tmp_path / name).mkdir(parents=True)
     top, copy = tmp_path / "top", tmp_path / "copy"
     file_transfer.write_files({"deep/run": b"0123456789", "same": b"0123456789", "none": b""}, top)
     (top / "deep/run").chmod(0o755)
     (top / "link").symlink_to("../nowhere")
-    here, there = file_transfer.Store(tmp_path / "here"), file_transfer.Store(tmp_path / "there")
+    here, there = (file_transfer.BlobStore(tmp_path / name) for name in ("here", "there"))
     manifest = here.pack(top)
-    loads = list(here.loads(file_transfer.digests(manifest)))
-    assert sum(len(part) for load in loads for _, part in load) == 10
-    for load in loads * 2:  # As after a call that failed half way.
-        there.receive(load)
-    there.lay(manifest, copy)
+    batches = list(here.batches(file_transfer.digests(manifest)))
+    assert sum(len(part) for batch in batches for _, part in batch) == 10
+    for batch in batches * 2:  # As after a call that failed half way.
+        there.receive(batch)
+    there.write(manifest, copy)
     assert here.pack(copy) == manifest
     assert set(manifest) == {"deep/run", "same", "none", "link", "empty"}
 
@@ -109,8 +109,10 @@ cat .env > "$SADDLER_OUT/log"
 
 
 def all_that_a_rollout_needs_travels(repo):
-    asked, sent, loads = [], [], file_transfer.Store.loads
-    file_transfer.Store.loads = lambda store, wanted: loads(store, sent.extend(wanted) or wanted)
+    asked, sent, batches = [], [], file_transfer.BlobStore.batches
+    file_transfer.BlobStore.batches = lambda store, wanted: batches(
+        store, sent.extend(wanted) or wanted
+    )
 
     def grader(rubric, case, output):
         asked.append(output.split())

@@ -24,7 +24,7 @@ SCENARIOS, FILESYSTEM = "scenarios", "filesystem"
 """The folders that the template's prepare.py fills."""
 
 
-class Options(Section, frozen=True):
+class Gaia2Options(Section, frozen=True):
     model: str
     judge_model: str
     model_args: dict[str, object] = {}
@@ -41,7 +41,7 @@ class Gaia2:
     api_version = 1
 
     def __init__(self, project: Project) -> None:
-        self._project, self._options = project, project.options("run", Options)
+        self._project, self._options = project, project.options("run", Gaia2Options)
 
     def suite(self) -> Suite:
         options = self._options
@@ -55,13 +55,13 @@ class Gaia2:
             command=self._script("gaia2.run", options.model, options.model_args),
             judge=self._script("gaia2.judge", options.judge_model, options.judge_args),
             protected=(SCENARIOS,),
-            # Left alone, each rollout would fetch files and a price list that can change.
+            # By default, each rollout would download files and a price list that can change.
             env={"DEMO_FS_PATH": FILESYSTEM, "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
             guidance=GUIDANCE,
         )
 
     def _script(self, main: str, model: str, args: dict[str, object]) -> tuple[str, ...]:
-        modules = ("gaia2.meter", "gaia2.engine", "gaia2.world", main)
+        modules = ("gaia2.usage", "gaia2.engine", "gaia2.world", main)
         return script(self._options.python, *modules, model=model, args=args)
 
 

@@ -1,4 +1,4 @@
-"""Judge recorded events with the installed benchmark, and with nothing of the candidate's."""
+"""Judge the recorded events with the installed benchmark. No code of the candidate runs."""
 
 import json
 import sys
@@ -11,7 +11,7 @@ from are.simulation.validation.configs import GraphPerEventJudgeConfig
 
 from saddler_git.adapters.gaia2.engine import Engine
 from saddler_git.adapters.gaia2.world import load_world
-from saddler_git.adapters.rollout import case, leave, out
+from saddler_git.adapters.rollout import case, exit_now, out
 
 
 def main(model: str, args: dict[str, Any]) -> None:
@@ -24,5 +24,5 @@ def main(model: str, args: dict[str, Any]) -> None:
         env.event_log = EventLog.from_list_view(events)
         verdict = scenario.validate(env)
     feedback = "" if verdict.success else str(verdict.exception or verdict.rationale)
-    print(engine.meter.result(float(verdict.success), feedback).to_json())
-    leave(0)
+    print(engine.counter.result(float(verdict.success), feedback).to_json())
+    exit_now(0)

@@ -11,7 +11,7 @@ from are.simulation.types import OperationType
 
 from saddler_git.adapters.gaia2.engine import AgentEngine
 from saddler_git.adapters.gaia2.world import load_world
-from saddler_git.adapters.rollout import leave, out
+from saddler_git.adapters.rollout import exit_now, out
 
 _REPEATED = {"llm_input", "step", "thought", "rationale", "action", "tool_call"}
 """Kinds of log entry that add nothing to the others."""
@@ -29,7 +29,7 @@ class Recorder:
         return self._builder.build(agent_config=agent_config, env=env)
 
     def save_events(self) -> None:
-        """All but reads, which are large and which the judge ignores."""
+        """Save all events but the agent's reads, which are large and which the judge ignores."""
         events = [
             JsonScenarioExporter.convert_completed_event(event).model_dump()
             for event in self._env.event_log.list_view()
@@ -52,6 +52,6 @@ def main(model: str, args: dict[str, Any]) -> None:
     config = ScenarioRunnerConfig(agent="default", model=model, use_custom_logger=False)
     ending = ScenarioRunner(configs, recorder).run(config, scenario)
     if ending.exception:
-        leave(1, f"The agent failed: {ending.exception!r}")
+        exit_now(1, f"The agent failed: {ending.exception!r}")
     recorder.save_events()
-    leave(0)
+    exit_now(0)

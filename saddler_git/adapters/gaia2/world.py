@@ -13,14 +13,15 @@ from are.simulation.scenarios.scenario_imported_from_json.utils import (
     preprocess_scenario,
 )
 
-from saddler_git.adapters.rollout import OUTAGE, leave, work
+from saddler_git.adapters.rollout import OUTAGE, exit_now, work
 
 
 def load_world(judge_config: object = None, **parts: object) -> tuple[Any, list[Any]]:
     """The scenario, ready to run, and its completed events. `parts` replace those of its file."""
     if not Path(files := os.environ["DEMO_FS_PATH"]).is_dir():
-        leave(OUTAGE, f"There is no folder `{files}`. Run prepare.py, and list it in `run.link`.")
-    # A rule for authors: all messages lie on one branch, which the removed answers had joined.
+        cause = f"There is no folder `{files}`. Run prepare.py, and list it in `run.link`."
+        exit_now(OUTAGE, cause)
+    # Turn off the check that all messages are on one branch: removing the answers breaks that.
     rules.SPECIAL_RULE_FOR_SEND_MESSAGE_EVENTS = False
     world = json.loads((work() / "world.json").read_bytes()) | parts
     scenario, completed, _ = JsonScenarioImporter().import_from_json_to_benchmark(json.dumps(world))
@@ -28,8 +29,8 @@ def load_world(judge_config: object = None, **parts: object) -> tuple[Any, list[
     try:
         preprocess_scenario(scenario, judge_config, seconds, offline_validation=True)
     except ValueError as error:
-        leave(OUTAGE, f"The scenario cannot be loaded: {error}")
+        exit_now(OUTAGE, f"The scenario cannot be loaded: {error}")
     # The benchmark only logs this, and would blame the agent for the missing tools.
     if lost := {app["name"] for app in world["apps"]} - {app.name for app in scenario.apps}:
-        leave(OUTAGE, f"These apps failed to load: {', '.join(sorted(lost))}.")
+        exit_now(OUTAGE, f"These apps failed to load: {', '.join(sorted(lost))}.")
     return scenario, completed

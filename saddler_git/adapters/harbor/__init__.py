@@ -15,7 +15,7 @@ steps and `verifier/` the output of the tests. The harness runs outside the cont
 different for every task: assume no tool or network inside it."""
 
 
-class Options(Section, frozen=True):
+class HarborOptions(Section, frozen=True):
     agent: str
     model: str
     agent_args: dict[str, object] = {}
@@ -28,7 +28,7 @@ class Harbor:
     api_version = 1
 
     def __init__(self, project: Project) -> None:
-        self._project, self._options = project, project.options("run", Options)
+        self._project, self._options = project, project.options("run", HarborOptions)
 
     def suite(self) -> Suite:
         options = self._options

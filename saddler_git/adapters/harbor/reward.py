@@ -1,4 +1,4 @@
-"""Read Harbor's result of a trial, whose reward is 0 after an outage as after a wrong answer."""
+"""Read Harbor's result of a trial, and tell an outage from a wrong answer (both have reward 0)."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -20,7 +20,7 @@ def _verdict(trial: Mapping[str, Any], test_output: str) -> Result:
     error = trial["exception_info"]
     cause = f"{error['exception_type']}: {error['exception_message'][:_TAIL]}" if error else ""
     if not trial["reward_valid"]:
-        # What is left, such as tests that gave no reward, would only be paid for again.
+        # Other failures, such as tests that gave no reward, would only recur if retried.
         outage = error and (error["policy"]["should_retry"] or not error["policy"]["should_grade"])
         return Result(feedback=cause or "The tests gave no reward.", outage=bool(outage))
     rewards = trial["verifier_result"]["rewards"]

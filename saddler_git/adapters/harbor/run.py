@@ -18,18 +18,18 @@ from saddler_git.adapters.harbor.reward import read_trial
 from saddler_git.adapters.rollout import Result, case, finish, out, work
 
 
-class Vault:
-    """Keeps a task's tests off the disk while the agent runs, since its code can read ours."""
+class HiddenTests:
+    """Keeps a task's tests in memory while the agent runs, since its code can read our files."""
 
     def __init__(self, task: Path) -> None:
         self._task, self._archive = task, io.BytesIO()
 
-    async def lock(self, _event: object) -> None:
+    async def hide(self, _event: object) -> None:
         with tarfile.open(fileobj=self._archive, mode="w") as archive:
             archive.add(self._task / "tests", "tests")
         shutil.rmtree(self._task / "tests")
 
-    async def unlock(self, _event: object) -> None:
+    async def restore(self, _event: object) -> None:
         shutil.rmtree(self._task / "tests", ignore_errors=True)
         self._archive.seek(0)
         with tarfile.open(fileobj=self._archive) as archive:
@@ -38,7 +38,7 @@ class Vault:
 
 @contextmanager
 def _task_folder() -> Iterator[Path]:
-    """Named after the case, as Harbor names images after it, and without the solution."""
+    """The task without its solution, in a folder named for the case (Harbor names images so)."""
     parts = [path for path in work().iterdir() if path.name != "solution"]
     shutil.rmtree(work() / "solution", ignore_errors=True)
     task = work() / ".task" / case()["id"]
@@ -51,12 +51,12 @@ def _task_folder() -> Iterator[Path]:
         shutil.rmtree(task.parent, ignore_errors=True)  # Or it would be kept as part of the trace.
 
 
-async def _try(config: Any) -> Result:
-    trial, vault = await Trial.create(config), Vault(config.task.path)
-    trial.add_hook(TrialEvent.START, vault.lock)
-    trial.add_hook(TrialEvent.VERIFICATION_START, vault.unlock)
+async def _run_trial(config: Any) -> Result:
+    trial, hidden = await Trial.create(config), HiddenTests(config.task.path)
+    trial.add_hook(TrialEvent.START, hidden.hide)
+    trial.add_hook(TrialEvent.VERIFICATION_START, hidden.restore)
     running = asyncio.ensure_future(trial.run())
-    # Cancelled, a trial removes its container.
+    # On SIGTERM, cancel the trial so that it removes its container.
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, running.cancel)
     result, tests = await running, trial.paths.test_stdout_path
     output = tests.read_text(errors="replace") if tests.is_file() else ""
@@ -72,5 +72,5 @@ def main(agent: str, model: str, agent_args: dict[str, Any], environment: str) -
             environment={"import_path" if ":" in environment else "type": environment},
         )
         # `asyncio.run` would wait for a thread of an agent that ran out of time.
-        result = asyncio.new_event_loop().run_until_complete(_try(config))
+        result = asyncio.new_event_loop().run_until_complete(_run_trial(config))
     finish(result)

@@ -8,7 +8,7 @@ import os
 import pytest
 
 from saddler_git.adapters.pytest.tests import InProcess, name_of, source_of
-from saddler_git.adapters.rollout import leave, out
+from saddler_git.adapters.rollout import exit_now, out
 
 
 class Lister:
@@ -28,7 +28,7 @@ def _parameters(test: pytest.Item) -> dict[str, object]:
 
 
 def _plain(value: object) -> object:
-    """The `repr` of an object may hold its address, which would change the case in each process."""
+    """Convert to JSON values. Not by `repr`, which may hold an address that differs each run."""
     try:
         text = json.dumps(value, allow_nan=False, default=lambda part: type(part).__name__)
     except (TypeError, ValueError):
@@ -37,4 +37,4 @@ def _plain(value: object) -> object:
 
 
 def main(args: list[str]) -> None:
-    leave(pytest.main(["--collect-only", "-qq", *args], plugins=[InProcess(), Lister()]))
+    exit_now(pytest.main(["--collect-only", "-qq", *args], plugins=[InProcess(), Lister()]))

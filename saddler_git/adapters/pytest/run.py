@@ -9,14 +9,14 @@ from typing import Any
 import pytest
 
 from saddler_git.adapters.pytest.tests import InProcess, name_of, source_of
-from saddler_git.adapters.rollout import Result, case, finish, leave
+from saddler_git.adapters.rollout import Result, case, exit_now, finish
 
 # A longer traceback would show decorators, and so the parameters of other cases.
 _ARGS = ("-q", "--tb=short", "--capture=no", "--color=no")
 
 
-class Watcher:
-    """Keeps one test of its file, and notes what becomes of it."""
+class SingleTest:
+    """A pytest plug-in that selects one test and records its result."""
 
     def __init__(self, name: str, source: str | None, retry_on: list[str]) -> None:
         self._name, self._source, self._retry_on = name, source, retry_on
@@ -36,7 +36,7 @@ class Watcher:
         self._reports.append(report)
 
     def pytest_exception_interact(self, call: pytest.CallInfo[object]) -> None:
-        # A failed assertion quotes the agent, who may well say 429.
+        # Skip failed assertions: they quote the agent's output, which may contain "429".
         if call.excinfo and not call.excinfo.errisinstance((AssertionError, pytest.fail.Exception)):
             error = call.excinfo.exconly()
             self.crashed |= call.when == "call"
@@ -77,11 +77,11 @@ def _passed(report: Any) -> bool:
 
 def main(args: list[str], retry_on: list[str]) -> None:
     test = case()
-    watcher = Watcher(test["id"], test["expected"]["test"], retry_on)
-    pytest.main([*args, *_ARGS, test["id"].partition("::")[0]], plugins=[InProcess(), watcher])
-    result = watcher.result()
-    if watcher.crashed and not result.outage:
-        # Still 0, but a refused key, which crashes every test alike, then stops the run.
+    plugin = SingleTest(test["id"], test["expected"]["test"], retry_on)
+    pytest.main([*args, *_ARGS, test["id"].partition("::")[0]], plugins=[InProcess(), plugin])
+    result = plugin.result()
+    if plugin.crashed and not result.outage:
+        # The score is still 0. But a crash that hits every test, like a bad API key, stops the run.
         result.save()
-        leave(1, result.feedback)
+        exit_now(1, result.feedback)
     finish(result)

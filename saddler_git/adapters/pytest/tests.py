@@ -1,4 +1,4 @@
-"""How tests are named and described, alike when they are listed and when one is run."""
+"""Name and describe tests, in the same way when they are listed and when one is run."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ class InProcess:
 
 
 def name_of(test: pytest.Item) -> str:
-    """Its node id, but from the folder of the settings, wherever pytest puts its root."""
+    """The test's node id, relative to the settings' folder rather than to pytest's rootdir."""
     return f"{os.path.relpath(test.path)}::{test.nodeid.partition('::')[2]}"
 
 
 def source_of(test: pytest.Item) -> str | None:
-    """Without its decorators, which hold the parameters of dev and test cases too."""
+    """The test's source without decorators, which also hold dev and test cases' parameters."""
     try:
         source = inspect.getsource(test.function)  # type: ignore[attr-defined]
         # Unlike `dedent`, this parses a method with a string that starts in the first column.

@@ -1,17 +1,17 @@
-"""Refuse, before a rollout is paid for, an answer that the judge could not use."""
+"""Check each case's expected answer against the judge, before any rollout is paid for."""
 
 import re
 
 import msgspec
 
-from saddler_git.config.cases.splits import Entry
+from saddler_git.config.cases.splits import LocatedCase
 from saddler_git.config.rules import regex_problem
 from saddler_git.config.settings import RunSettings
 from saddler_git.config.text import quote
 from saddler_git.model.errors import UsageError
 
 
-def check_answer(entry: Entry, run: RunSettings) -> None:
+def check_answer(entry: LocatedCase, run: RunSettings) -> None:
     judge, expected = run.judge, entry.case.expected
     if not isinstance(judge, str) or judge == "exit-code":
         return

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from saddler_git.config.cases.rows import MAX_FILE_BYTES, Row
+from saddler_git.config.cases.rows import MAX_FILE_BYTES, CaseRow
 from saddler_git.config.cases.structured import not_one_case, single_case
 from saddler_git.config.text import Place, listing, read_text
 from saddler_git.model.text import printable
@@ -13,22 +13,22 @@ _LISTS = (".csv", ".tsv", ".jsonl", ".ndjson")
 _CASE_FILES = {f"case{suffix}" for suffix in _STRUCTURED}
 
 
-def folder_rows(folder: Path, name: str) -> Iterator[Row]:
+def folder_rows(folder: Path, name: str) -> Iterator[CaseRow]:
     for entry in _entries(folder, name):
         shown = f"{name}/{entry.name}"
         if entry.is_dir():
-            yield Row(Place(shown), _folder_cells(entry, shown), printable(entry.name), entry)
+            yield CaseRow(Place(shown), _folder_cells(entry, shown), printable(entry.name), entry)
         elif entry.suffix.lower() in _STRUCTURED:
             cells = single_case(_read(entry, shown), shown)
-            yield Row(Place(shown), cells, printable(entry.stem), folder)
+            yield CaseRow(Place(shown), cells, printable(entry.stem), folder)
         elif entry.suffix.lower() in _LISTS:
             raise not_one_case(shown)
         else:
-            yield Row(Place(shown), {"input": _read(entry, shown)}, printable(entry.stem))
+            yield CaseRow(Place(shown), {"input": _read(entry, shown)}, printable(entry.stem))
 
 
 def _folder_cells(folder: Path, name: str) -> dict[str, object]:
-    """A folder that describes its case keeps the fixture in `files/`. Any other is the fixture."""
+    """Read a case's folder. With a case file the fixture is `files/`, else the whole folder."""
     cells: dict[str, object] = {}
     others = []
     for entry in _entries(folder, name):

@@ -15,12 +15,12 @@ from saddler_git.model.value import digest
 
 
 def canonical(input: object) -> object:
-    """Without what an editor changes unseen, which must not move a case to another split."""
+    """Normalize outer whitespace and Unicode, so that an unseen edit cannot change the split."""
     return unicodedata.normalize("NFC", input.strip()) if isinstance(input, str) else input
 
 
 def folder_digest(folder: Path) -> str:
-    """Of names, contents, links and executable bits, wherever the folder lies."""
+    """Hash a folder's names, contents, links and executable bits, but not its location."""
     try:
         return digest(list(_entries(folder, 0)))
     except OSError as error:
@@ -58,10 +58,10 @@ def make_case(
     """`content` is whatever else decides a rollout's outcome, such as the source of a test."""
     folder = str(Path(files).absolute()) if files else None
     draft = Case(id or "", input, expected, group, folder, must_pass, extra or {})
-    return identified(draft, folder_digest(Path(files)) if files else None, content)
+    return with_identity(draft, folder_digest(Path(files)) if files else None, content)
 
 
-def identified(draft: Case, fixture: str | None, content: object = None) -> Case:
-    """With its digest, and an id if it has none. `fixture` is the digest of its folder."""
+def with_identity(draft: Case, fixture: str | None, content: object = None) -> Case:
+    """Add the digest, and an id if there is none. `fixture` is the digest of the case's folder."""
     id = draft.id or digest(canonical(draft.input), fixture)[:12]
     return replace(draft, id=id, digest=digest(id, draft.input, draft.extra, fixture, content))

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from saddler_git.config.cases.columns import Columns, plain
-from saddler_git.config.cases.identity import folder_digest, identified
-from saddler_git.config.cases.rows import Row
+from saddler_git.config.cases.columns import Columns, normalized
+from saddler_git.config.cases.identity import folder_digest, with_identity
+from saddler_git.config.cases.rows import CaseRow
 from saddler_git.config.text import Place, listing, quote
 from saddler_git.model.cases import Case
 
@@ -24,9 +24,9 @@ class CaseReader:
         self._columns, self._source, self._settings_file = columns, source, settings_file
         self._read_folder = cache(folder_digest)
 
-    def case(self, row: Row) -> Case:
+    def case(self, row: CaseRow) -> Case:
         columns = self._columns
-        cells = {plain(column): cell for column, cell in row.cells.items()}
+        cells = {normalized(column): cell for column, cell in row.cells.items()}
         if len(cells) < len(row.cells):
             cause = f"two of the columns {listing(row.cells)} have the same name"
             raise row.place.error(cause, "Rename or remove one.")
@@ -39,11 +39,11 @@ class CaseReader:
             group=_text(cells.get(columns.group)) or None if columns.group else None,
             files=str(files.absolute()) if files else None,
             must_pass=_flag(cells.get("must_pass"), row.place),
-            extra={c.strip(): cell for c, cell in row.cells.items() if plain(c) in columns.extra},
+            extra={c.strip(): v for c, v in row.cells.items() if normalized(c) in columns.extra},
         )
-        return identified(draft, self._read_folder(files) if files else None)
+        return with_identity(draft, self._read_folder(files) if files else None)
 
-    def _id(self, row: Row, cells: dict[str, object]) -> str:
+    def _id(self, row: CaseRow, cells: dict[str, object]) -> str:
         id = _text(cells.get(self._columns.id)) if self._columns.id else ""
         id = id or _text(row.name)
         if len(id) > MAX_ID_LENGTH or not id.isprintable():
@@ -56,19 +56,19 @@ class CaseReader:
             )
         return id
 
-    def _input(self, row: Row, cells: dict[str, object], has_files: bool) -> object:
+    def _input(self, row: CaseRow, cells: dict[str, object], has_files: bool) -> object:
         column = self._columns.input
         if column is None:
             return None
         names = (column,) if isinstance(column, str) else column
-        parts = {name: cells.get(plain(name)) for name in names}
+        parts = {name: cells.get(normalized(name)) for name in names}
         if not all(map(_is_blank, parts.values())):
             return parts[column] if isinstance(column, str) else parts
         if has_files:
             return None
         raise row.place.error(f"no input in {listing(names)}", "Fill it in, or remove the case.")
 
-    def _fixture(self, row: Row, cell: object) -> Path | None:
+    def _fixture(self, row: CaseRow, cell: object) -> Path | None:
         if _is_blank(cell):
             return None
         if not isinstance(cell, str) or not cell.isprintable():

@@ -1,4 +1,4 @@
-"""What every kind of source is read into."""
+"""The row that every kind of case file is read into, and the limits on those files."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -10,13 +10,13 @@ MAX_CASES = 1_000_000
 MAX_COLUMNS = 1_000
 
 
-class Row(NamedTuple):
+class CaseRow(NamedTuple):
     place: Place
     cells: dict[str, object]
     name: str | None = None
-    """Its id unless a cell gives one: an item of a list of ids, or an entry of a folder."""
+    """The default id: an item in a list of ids, or the name of an entry in a folder."""
     folder: Path | None = None
-    """What its `files` is relative to, if not the folder of its source."""
+    """The folder that the `files` cell is relative to, if not the case file's own."""
 
 
 def check_width(columns: list[str], place: Place) -> None:
@@ -24,10 +24,10 @@ def check_width(columns: list[str], place: Place) -> None:
         raise place.error(f"more than {MAX_COLUMNS} columns", "Remove those that are not needed.")
 
 
-def row_of(item: object, place: Place) -> Row:
-    """An item of a JSON or YAML list: a case's columns, or an id."""
+def row_of(item: object, place: Place) -> CaseRow:
+    """Make a row from an item of a JSON or YAML list, which is a mapping of columns or an id."""
     if isinstance(item, dict):
-        return Row(place, item)
+        return CaseRow(place, item)
     if isinstance(item, str | int) and not isinstance(item, bool):
-        return Row(place, {}, str(item))
+        return CaseRow(place, {}, str(item))
     raise place.error("this is not a case", 'Write it as {"input": ..., "expected": ...}.')

@@ -1,4 +1,4 @@
-"""Put cases into splits that share none."""
+"""Divide cases into train, dev and test, so that no case is in two splits."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from saddler_git.model.value import digest
 _QUARTERS: tuple[Split, ...] = ("train", "train", "dev", "test")
 
 
-class Entry(NamedTuple):
+class LocatedCase(NamedTuple):
     case: Case
     place: Place | None = None
 
@@ -23,21 +23,21 @@ class Entry(NamedTuple):
 
 def split_cases(cases: Iterable[Case], notes: Sequence[str] = ()) -> Cases:
     """Split 50/25/25 by a hash of the group, else of the id."""
-    return split_entries(map(Entry, cases), notes)
+    return split_entries(map(LocatedCase, cases), notes)
 
 
 def join_splits(splits: Mapping[Split, Iterable[Case]], notes: Sequence[str] = ()) -> Cases:
     """Keep the given splits, and refuse them if they share a case."""
-    return join_entries({split: map(Entry, cases) for split, cases in splits.items()}, notes)
+    return join_entries({split: map(LocatedCase, cases) for split, cases in splits.items()}, notes)
 
 
-def split_entries(entries: Iterable[Entry], notes: Sequence[str]) -> Cases:
+def split_entries(entries: Iterable[LocatedCase], notes: Sequence[str]) -> Cases:
     notes = list(notes)
-    splits: dict[Split, list[Entry]] = {split: [] for split in SPLITS}
-    firsts: dict[str, Entry] = {}
+    splits: dict[Split, list[LocatedCase]] = {split: [] for split in SPLITS}
+    firsts: dict[str, LocatedCase] = {}
     followers = []
     for entry in _distinct(entries, notes):
-        # Two ids for one question would otherwise put a train case in dev or test.
+        # Cases with the same input stay together, or a train case could leak into dev or test.
         question = _whole_question(entry.case)
         first = firsts.setdefault(question, entry) if question else entry
         if first is not entry:
@@ -50,13 +50,13 @@ def split_entries(entries: Iterable[Entry], notes: Sequence[str]) -> Cases:
     return _disjoint(splits, notes)
 
 
-def join_entries(splits: Mapping[Split, Iterable[Entry]], notes: Sequence[str]) -> Cases:
+def join_entries(splits: Mapping[Split, Iterable[LocatedCase]], notes: Sequence[str]) -> Cases:
     notes = list(notes)
     return _disjoint({split: _distinct(splits.get(split, ()), notes) for split in SPLITS}, notes)
 
 
-def _distinct(entries: Iterable[Entry], notes: list[str]) -> list[Entry]:
-    kept: dict[str, Entry] = {}
+def _distinct(entries: Iterable[LocatedCase], notes: list[str]) -> list[LocatedCase]:
+    kept: dict[str, LocatedCase] = {}
     repeats = []
     for entry in entries:
         first = kept.setdefault(entry.case.id, entry)
@@ -68,7 +68,7 @@ def _distinct(entries: Iterable[Entry], notes: list[str]) -> list[Entry]:
     return list(kept.values())
 
 
-def _check_identical(first: Entry, second: Entry) -> None:
+def _check_identical(first: LocatedCase, second: LocatedCase) -> None:
     a, b = first.case, second.case
     if _question(a) != _question(b) or a.files != b.files:
         cause = f"{second}: the id {quote(b.id)} is also that of {first}"
@@ -84,16 +84,16 @@ def _check_identical(first: Entry, second: Entry) -> None:
 
 
 def _question(case: Case) -> str | None:
-    """None where only an id or a fixture tells cases apart."""
+    """Hash the input and the fixture's path. None if the case has no input."""
     return None if case.input is None else digest(canonical(case.input), case.files)
 
 
 def _whole_question(case: Case) -> str | None:
-    """All that the agent is told but the id."""
+    """Hash everything that the agent is given except the id. None if the case has no input."""
     return None if case.input is None else digest(canonical(case.input), case.files, case.extra)
 
 
-def _disjoint(splits: Mapping[Split, list[Entry]], notes: list[str]) -> Cases:
+def _disjoint(splits: Mapping[Split, list[LocatedCase]], notes: list[str]) -> Cases:
     marks: dict[str, Callable[[Case], str | None]] = {
         "input": _whole_question,
         "id": lambda case: case.id,
@@ -110,9 +110,9 @@ def _disjoint(splits: Mapping[Split, list[Entry]], notes: list[str]) -> Cases:
 
 
 def _overlap(
-    splits: Mapping[Split, list[Entry]], what: str, mark_of: Callable[[Case], str | None]
+    splits: Mapping[Split, list[LocatedCase]], what: str, mark_of: Callable[[Case], str | None]
 ) -> str | None:
-    seen: dict[str, tuple[Split, Entry]] = {}
+    seen: dict[str, tuple[Split, LocatedCase]] = {}
     for split, entries in splits.items():
         for entry in entries:
             if (mark := mark_of(entry.case)) is None:

@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
-from saddler_git.config.cases.rows import Row, row_of
-from saddler_git.config.nodes import Node, parse_yaml
+from saddler_git.config.cases.rows import CaseRow, row_of
 from saddler_git.config.text import MAX_DEPTH, Place, listing
+from saddler_git.config.yaml_nodes import YamlNode, parse_yaml
 from saddler_git.model.errors import UsageError
 
 
-def jsonl_rows(text: str, name: str) -> Iterator[Row]:
+def jsonl_rows(text: str, name: str) -> Iterator[CaseRow]:
     # Not `splitlines`, which also breaks at characters that a JSON string may hold.
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
@@ -20,7 +20,7 @@ def jsonl_rows(text: str, name: str) -> Iterator[Row]:
             yield row_of(_decode(line.encode(), place, "Write one whole case on each line."), place)
 
 
-def json_rows(text: str, name: str) -> Iterator[Row]:
+def json_rows(text: str, name: str) -> Iterator[CaseRow]:
     data = text.encode()
     value = _decode(data, Place(name, 1), "Correct it, or name it .jsonl if each line is a case.")
     raw = msgspec.Raw(data)
@@ -36,13 +36,13 @@ def json_rows(text: str, name: str) -> Iterator[Row]:
         yield row_of(item, Place(name, line, number if is_compact else 0))
 
 
-def yaml_rows(text: str, name: str) -> Iterator[Row]:
+def yaml_rows(text: str, name: str) -> Iterator[CaseRow]:
     node = parse_yaml(text, name)
     if not isinstance(node.value, list):
         for key in _path_to_cases(node.data(), name):
             node = node.entries[key]
     for item in node.value:
-        if isinstance(item, Node) and not item.is_null:
+        if isinstance(item, YamlNode) and not item.is_null:
             yield row_of(_cells(item), Place(name, item.line))
 
 
@@ -62,8 +62,8 @@ def not_one_case(name: str) -> UsageError:
     return Place(name).error("this is not one case", remedy)
 
 
-def _cells(item: Node) -> object:
-    """Each cell stays the text that was written."""
+def _cells(item: YamlNode) -> object:
+    """A scalar cell stays the text that was written, so that `007` does not become a number."""
     if not isinstance(item.value, dict):
         return item.value
     return {

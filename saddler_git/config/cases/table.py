@@ -6,8 +6,8 @@ from collections.abc import Iterator, Set
 from itertools import islice
 from typing import NamedTuple
 
-from saddler_git.config.cases.columns import plain
-from saddler_git.config.cases.rows import MAX_FILE_BYTES, Row, check_width
+from saddler_git.config.cases.columns import normalized
+from saddler_git.config.cases.rows import MAX_FILE_BYTES, CaseRow, check_width
 from saddler_git.config.text import Place, quote
 
 _HEADER_WITHIN = 20
@@ -21,14 +21,14 @@ class _Header(NamedTuple):
     has_title: bool = False
 
 
-def table_rows(text: str, name: str, known: Set[str], notes: list[str]) -> Iterator[Row]:
-    """`known` holds the plain names of the id, input and answer columns, which mark the header."""
+def table_rows(text: str, name: str, known: Set[str], notes: list[str]) -> Iterator[CaseRow]:
+    """`known` holds the normalized id, input and answer column names, which identify the header."""
     csv.field_size_limit(MAX_FILE_BYTES)
     header = _find_header(text, name, known)
     if header.has_title:
         notes.append(f"{Place(name, header.line)} is the header; the lines above it are not read.")
     columns = _columns(header, name)
-    needed = max((i + 1 for i, column in enumerate(columns) if plain(column) in known), default=0)
+    needed = max((i for i, c in enumerate(columns, 1) if normalized(c) in known), default=0)
     # A header typed as `a, b` shows that the space belongs to the delimiter.
     spaced = bool(columns[1:]) and all(c.startswith(" ") for c in header.cells[1 : len(columns)])
     for line, cells in _records(text, name, header.delimiter, spaced, header.line):
@@ -38,7 +38,7 @@ def table_rows(text: str, name: str, known: Set[str], notes: list[str]) -> Itera
             cause = f"the header has {len(columns)} columns, but this row has {len(cells)}"
             raise Place(name, line).error(cause, _QUOTING.format(header.delimiter))
         cells += [""] * (len(columns) - len(cells))
-        yield Row(Place(name, line), {c: v for c, v in zip(columns, cells, strict=False) if c})
+        yield CaseRow(Place(name, line), {c: v for c, v in zip(columns, cells, strict=False) if c})
 
 
 def _records(
@@ -59,15 +59,15 @@ def _records(
 
 
 def _find_header(text: str, name: str, known: Set[str]) -> _Header:
-    """The first row with two known names, else with one, under whichever delimiter shows them."""
+    """Find the first row with two known column names, else with one, trying each delimiter."""
     delimiters = "\t,;|" if name.lower().endswith(".tsv") else ",;\t|"
     best, best_rank = _Header(delimiters[0], 1, []), (-1, 0)
     for delimiter in delimiters:
         records = _records(text[:1_000_000], name, delimiter, strict=False)
         widest_above = 0
         for line, cells in islice(records, _HEADER_WITHIN):
-            names = len({plain(cell.strip(' "')) for cell in cells} & known)
-            # One known word below rows that look like data is data too, not a header.
+            names = len({normalized(cell.strip(' "')) for cell in cells} & known)
+            # A row with just one known name is data, not a header, if wider rows come before it.
             is_plausible = names > 1 or widest_above <= names
             rank = (min(names, 2), -line if names else len(cells))
             if is_plausible and rank > best_rank:
@@ -84,8 +84,8 @@ def _columns(header: _Header, name: str) -> list[str]:
     check_width(columns, Place(name, header.line))
     seen = set()
     for column in filter(None, columns):
-        if plain(column) in seen:
+        if normalized(column) in seen:
             cause = f"two columns are named {quote(column)}"
             raise Place(name, header.line).error(cause, "Rename or remove one.")
-        seen.add(plain(column))
+        seen.add(normalized(column))
     return columns

@@ -6,14 +6,14 @@ from collections import deque
 from collections.abc import Callable
 from decimal import Decimal
 
-Test = Callable[[str], bool]
+Matcher = Callable[[str], bool]
 
 
 class Unjudgeable(Exception):
     """No output could be scored against this `expected`."""
 
 
-# A minus is a sign only where it joins nothing: not in "10-5" or "COVID-19".
+# A minus counts as a sign only if it does not join two words, as in "10-5" or "COVID-19".
 _NUMBER = re.compile(
     r"""
     (?P<sign> (?<![\w)]) [-\N{MINUS SIGN}] [$€£]? )?
@@ -42,46 +42,46 @@ def last_number(text: str) -> Decimal | None:
     return None
 
 
-def _exact(expected: object) -> Test:
+def _exact(expected: object) -> Matcher:
     wanted = _lines(as_text(expected))
     return lambda output: _lines(output) == wanted
 
 
-def _contains(expected: object) -> Test:
-    wanted = _needle(expected)
+def _contains(expected: object) -> Matcher:
+    wanted = _nonempty_text(expected)
     return lambda output: wanted in _lines(output)
 
 
-def _regex(expected: object) -> Test:
+def _regex(expected: object) -> Matcher:
     try:
-        pattern = re.compile(_needle(expected))
+        pattern = re.compile(_nonempty_text(expected))
     except (re.error, OverflowError, RecursionError) as error:
         raise Unjudgeable(f"is no regular expression ({error})") from error
     return lambda output: pattern.search(_lines(output)) is not None
 
 
-def _number(expected: object) -> Test:
+def _number(expected: object) -> Matcher:
     wanted = last_number(as_text(expected))
     if wanted is None:
         raise Unjudgeable("holds no number")
     return lambda output: last_number(output) == wanted
 
 
-def _json(expected: object) -> Test:
-    # A CSV cell can hold a structure only as text.
+def _json(expected: object) -> Matcher:
+    # `expected` may itself be JSON text, since a CSV cell cannot hold a structure.
     wanted = {_canonical(json.dumps(expected)), _canonical(as_text(expected))} - {None}
     return lambda output: _canonical(output) in wanted
 
 
 def _canonical(text: str) -> str | None:
-    """The same for equal values: key order and `1.0` against `1` aside, but `true` is not 1."""
+    """Normalize JSON, so that key order and `1.0` versus `1` are ignored. `true` is not 1."""
     try:
-        return json.dumps(json.loads(text, parse_float=_whole), sort_keys=True)
+        return json.dumps(json.loads(text, parse_float=_int_if_whole), sort_keys=True)
     except (ValueError, RecursionError):
         return None
 
 
-def _whole(text: str) -> float:
+def _int_if_whole(text: str) -> float:
     number = float(text)
     return int(number) if number.is_integer() else number
 
@@ -90,7 +90,7 @@ def _lines(text: str) -> str:
     return text.strip().replace("\r\n", "\n")
 
 
-def _needle(expected: object) -> str:
+def _nonempty_text(expected: object) -> str:
     if needle := _lines(as_text(expected)):
         return needle
     raise Unjudgeable("is empty, so that any output would pass")
@@ -105,7 +105,7 @@ _JUDGES = {
 }
 
 
-def matcher(judge: str, expected: object) -> Test:
+def matcher(judge: str, expected: object) -> Matcher:
     if expected is None:
         raise Unjudgeable("is missing")
     return _JUDGES[judge](expected)

@@ -1,1 +1,1 @@
-"""`run.executor: ray`: the runner protocol, on the nodes of an existing Ray cluster."""
+"""`run.executor: ray`: run rollouts on the nodes of an existing Ray cluster."""

@@ -1,4 +1,4 @@
-"""Files between machines. Each content is named by its digest, so that it travels once."""
+"""Send files between machines. Contents are named by their digest, so each is sent once."""
 
 import hashlib
 import shutil
@@ -9,25 +9,25 @@ from typing import NamedTuple
 
 from saddler_git.rollouts.snapshot import Snapshot
 
-_LOAD_BYTES = 16 << 20
+_BATCH_BYTES = 16 << 20
 
 
-class Item(NamedTuple):
+class FileEntry(NamedTuple):
     mode: int
     content: str
     """A file's digest or a link's target. An empty folder has none."""
 
 
-Manifest = Mapping[str, Item]
-"""By relative path. `""` is the top itself, which may be a file."""
+Manifest = Mapping[str, FileEntry]
+"""Entries by relative path. `""` is the root itself, which may be a file."""
 
 
 def digests(manifest: Manifest) -> set[str]:
     return {item.content for item in manifest.values() if stat.S_ISREG(item.mode)}
 
 
-class Store:
-    """Contents, in a folder. One thread at a time may add to it."""
+class BlobStore:
+    """A folder of file contents, named by digest. Only one thread at a time may add to it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -36,31 +36,31 @@ class Store:
         entries = Snapshot(top).entries
         filled = {path.rpartition("/")[0] for path in entries if path}
         modes = {path: signature[0] for path, signature in entries.items() if path not in filled}
-        return {path: Item(mode, self._content(top / path, mode)) for path, mode in modes.items()}
+        return {p: FileEntry(mode, self._content(top / p, mode)) for p, mode in modes.items()}
 
-    def loads(self, wanted: Iterable[str]) -> Iterator[list[tuple[str, bytes]]]:
-        """These contents in parts, so that neither side holds a large file in memory."""
-        load, size = [], 0
+    def batches(self, wanted: Iterable[str]) -> Iterator[list[tuple[str, bytes]]]:
+        """Yield these contents in batches of parts, so that no large file is whole in memory."""
+        batch, size = [], 0
         for digest in wanted:
             with (self._folder / digest).open("rb") as file:
-                load.append((digest, b""))
-                while part := file.read(_LOAD_BYTES):
-                    load.append((digest, part))
-                    if (size := size + len(part)) >= _LOAD_BYTES:
-                        yield load
-                        load, size = [], 0
-        if load:
-            yield load
+                batch.append((digest, b""))
+                while part := file.read(_BATCH_BYTES):
+                    batch.append((digest, part))
+                    if (size := size + len(part)) >= _BATCH_BYTES:
+                        yield batch
+                        batch, size = [], 0
+        if batch:
+            yield batch
 
-    def receive(self, load: Iterable[tuple[str, bytes]]) -> None:
-        """An empty part begins a content."""
-        for digest, part in load:
+    def receive(self, batch: Iterable[tuple[str, bytes]]) -> None:
+        """Store a batch. An empty part marks the start of a new file."""
+        for digest, part in batch:
             with (self._folder / digest).open("ab" if part else "wb") as file:
                 file.write(part)
 
-    def lay(self, manifest: Manifest, top: Path, keep: Callable[[str], bool] | None = None) -> None:
-        """What is there already stays, for one fixture may lie within another."""
-        for path, (mode, content) in manifest.items():
+    def write(self, files: Manifest, top: Path, keep: Callable[[str], bool] | None = None) -> None:
+        """Write the files under `top`. Existing ones stay, since fixtures may be nested."""
+        for path, (mode, content) in files.items():
             place = top / path
             if (keep and not keep(path)) or place.is_symlink() or place.exists():
                 continue
@@ -84,7 +84,7 @@ class Store:
 
 
 def read_files(folder: Path) -> dict[str, bytes]:
-    """For a trace, which is capped and holds only plain files."""
+    """Read a whole folder into memory. Meant for traces, whose size is capped."""
     files = filter(Path.is_file, folder.rglob("*"))
     return {str(file.relative_to(folder)): file.read_bytes() for file in files}
 

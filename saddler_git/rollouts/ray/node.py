@@ -1,4 +1,4 @@
-"""One node, as the driver sees it, and the files that it may be sent."""
+"""The driver's handle on one node, and the packing of the files to send there."""
 
 import logging
 import threading
@@ -11,71 +11,71 @@ from saddler_git.config.project import Project
 from saddler_git.config.settings import CustomJudge
 from saddler_git.model.ports import Trees
 from saddler_git.process.scratch import Scratch
-from saddler_git.rollouts.ray.connection import Line, Member
-from saddler_git.rollouts.ray.file_transfer import Store, digests
-from saddler_git.rollouts.ray.host import Parcel
+from saddler_git.rollouts.ray.actor import FileSet
+from saddler_git.rollouts.ray.client import NodeInfo, RelayClient
+from saddler_git.rollouts.ray.file_transfer import BlobStore, digests
 
 
 class Packer:
-    """A parcel is named by a tree's id or by a path."""
+    """Packs a tree (given its id) or a path into a `FileSet`, and caches the latest ones."""
 
     def __init__(self, project: Project, trees: Trees, scratch: Scratch) -> None:
         self._project, self._trees, self._scratch = project, trees, scratch
-        self.store = Store(scratch.make())
+        self.store = BlobStore(scratch.make())
         self._lock = threading.Lock()
         self._recent = lru_cache(maxsize=8)(self._pack)
 
-    def parcel(self, name: str | Path) -> Parcel:
+    def file_set(self, name: str | Path) -> FileSet:
         with self._lock:
             return self._recent(name)
 
-    def _pack(self, name: str | Path) -> Parcel:
+    def _pack(self, name: str | Path) -> FileSet:
         if isinstance(name, Path):
-            return Parcel(self.store.pack(name.resolve(strict=True)))
+            return FileSet(self.store.pack(name.resolve(strict=True)))
         with self._scratch.folder() as folder:
-            self._trees.extract(name, folder, self._travels)
-            return Parcel(self.store.pack(folder), tuple(self._trees.paths(name)))
+            self._trees.extract(name, folder, self._should_send)
+            return FileSet(self.store.pack(folder), tuple(self._trees.paths(name)))
 
-    def _travels(self, path: str) -> bool:
-        """Only a judge's command may read the case files."""
+    def _should_send(self, path: str) -> bool:
+        """Whether to send this file. Case files are sent only if a judge's command needs them."""
         judge = self._project.settings.run.judge
         by_command = isinstance(judge, CustomJudge) and bool(judge.command)
         return by_command or not self._project.scope.is_case_file(path)
 
 
-class Node:
-    def __init__(self, member: Member, line: Line, packer: Packer) -> None:
-        self.member, self._line, self._packer = member, line, packer
-        self.name = f"the node at {member.address}"
+class RemoteNode:
+    def __init__(self, info: NodeInfo, relay: RelayClient, packer: Packer) -> None:
+        self.info, self._relay, self._packer = info, relay, packer
+        self.name = f"the node at {info.address}"
         self.sandboxed = self.witnessed = False
-        self._host = uuid4().hex  # A node that comes back gets another, with no files.
+        self._actor_id = uuid4().hex  # A node that rejoins gets a new actor, with no files.
         self._sending = threading.Lock()
-        self._parcels: set[str | Path] = set()
+        self._sent: set[str | Path] = set()
         self._contents: set[str] = set()
 
     def start(self, threads: int) -> None:
-        if error := self._line.ask("start", self._host, self.member.id, threads).error:
+        if error := self._relay.ask("start", self._actor_id, self.info.id, threads).error:
             raise error
 
     def call(self, method: str, *arguments: object, timeout: float | None = None) -> Any:
-        """A method of its `Host`."""
-        reply = self._line.ask("call", self._host, timeout, method, *arguments)
+        """Call a method of the node's `RunnerActor`."""
+        reply = self._relay.ask("call", self._actor_id, timeout, method, *arguments)
         for warning in reply.warnings:
             logging.getLogger("saddler_git").warning(f"On {self.name}: {warning}")
         if error := reply.error:
             raise type(error)(f"On {self.name}: {error.cause}", error.remedy)
         return reply.value
 
-    def supply(self, name: str | Path) -> None:
-        """Send what it lacks of a parcel."""
-        if name in self._parcels:
+    def send(self, name: str | Path) -> None:
+        """Send a tree or a path, leaving out the contents that the node already has."""
+        if name in self._sent:
             return
         with self._sending:
-            if name not in self._parcels:
-                parcel = self._packer.parcel(name)
-                new = digests(parcel.manifest) - self._contents
-                for load in self._packer.store.loads(new):
-                    self.call("receive", load)
-                self.call("unpack", name, parcel)
+            if name not in self._sent:
+                file_set = self._packer.file_set(name)
+                new = digests(file_set.manifest) - self._contents
+                for batch in self._packer.store.batches(new):
+                    self.call("receive", batch)
+                self.call("unpack", name, file_set)
                 self._contents |= new
-                self._parcels.add(name)
+                self._sent.add(name)

@@ -1,7 +1,7 @@
-"""The only code that imports Ray. It runs as a program, and answers calls on standard input.
+"""The only code that imports Ray: a separate process that serves a socket on its standard input.
 
 Ray takes over its process's signals, limits and output, and ends that process when the cluster's
-head is lost. None of that may happen to the process that holds the journal.
+head is lost. None of that may happen to the process that writes the journal.
 """
 
 import logging
@@ -17,26 +17,26 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from saddler_git.model.errors import Unfinished
-from saddler_git.rollouts.ray.connection import AGAIN, Lost, Member
-from saddler_git.rollouts.ray.host import Host, Reply
+from saddler_git.rollouts.ray.actor import Reply, RunnerActor
+from saddler_git.rollouts.ray.client import REMEDY, NodeInfo, NodeLost
 
 
 class Relay:
     def __init__(self) -> None:
         self._actors: dict[str, Any] = {}
 
-    def members(self) -> Reply:
+    def list_nodes(self) -> Reply:
         nodes = (node for node in ray.nodes() if node["Alive"])  # type: ignore[no-untyped-call]
         found = (
-            Member(node["NodeID"], node["NodeManagerAddress"], node["Resources"].get("CPU", 0))
+            NodeInfo(node["NodeID"], node["NodeManagerAddress"], node["Resources"].get("CPU", 0))
             for node in nodes
         )
-        return Reply([member for member in found if member.cpus])
+        return Reply([info for info in found if info.cpus])
 
-    def start(self, host: str, node: str, threads: int) -> Reply:
-        """With no restart and no retry, Ray runs nothing twice."""
-        self._actors[host] = (
-            ray.remote(Host)
+    def start(self, actor_id: str, node: str, threads: int) -> Reply:
+        """Start an actor. Restarts and retries are off, so Ray never runs a rollout twice."""
+        self._actors[actor_id] = (
+            ray.remote(RunnerActor)
             .options(
                 num_cpus=0,
                 max_restarts=0,
@@ -48,15 +48,15 @@ class Relay:
         )
         return Reply()
 
-    def call(self, host: str, timeout: float | None, *arguments: object) -> Reply:
-        actor = self._actors[host]
+    def call(self, actor_id: str, timeout: float | None, *arguments: object) -> Reply:
+        actor = self._actors[actor_id]
         try:
             reply: Reply = ray.get(actor.serve.remote(*arguments), timeout=timeout)
         except RayTaskError as error:
-            return Reply(error=Unfinished(_gist(error), "Ray's logs on that node say more."))
+            return Reply(error=Unfinished(_last_line(error), "Ray's logs on that node say more."))
         except RayError as error:
-            ray.kill(actor)  # One that is only out of reach must not go on spending.
-            return Reply(error=Lost(_gist(error), AGAIN))
+            ray.kill(actor)  # It may only be unreachable, and must not go on spending.
+            return Reply(error=NodeLost(_last_line(error), REMEDY))
         return reply
 
     def answer(self, connection: socket.socket) -> None:
@@ -65,7 +65,7 @@ class Relay:
             pickle.dump(getattr(self, method)(*arguments), stream)
 
 
-def _gist(error: RayError) -> str:
+def _last_line(error: RayError) -> str:
     return str(error).strip().rpartition("\n")[2].strip() or type(error).__name__
 
 

@@ -1,4 +1,4 @@
-"""The runner protocol, on a Ray cluster."""
+"""Run and judge rollouts on a Ray cluster."""
 
 import os
 import re
@@ -20,24 +20,24 @@ from saddler_git.model.text import printable
 from saddler_git.process.children import Children
 from saddler_git.process.environment import VARIABLE
 from saddler_git.rollouts.canary import Canary
-from saddler_git.rollouts.judges import Answer, Patient, RubricJudge
+from saddler_git.rollouts.judges.kinds import AgentOutput, RetryingJudge, RubricJudge
 from saddler_git.rollouts.links import find_link
 from saddler_git.rollouts.local import FEEDBACK_CHARACTERS
-from saddler_git.rollouts.ray.connection import AGAIN, Line, Lost, Member, require_cluster
+from saddler_git.rollouts.ray.actor import RunnerConfig
+from saddler_git.rollouts.ray.client import REMEDY, NodeInfo, NodeLost, RelayClient, require_cluster
 from saddler_git.rollouts.ray.file_transfer import read_files, write_files
-from saddler_git.rollouts.ray.fleet import ANSWER_SECONDS, Fleet
-from saddler_git.rollouts.ray.host import Orders
-from saddler_git.rollouts.ray.node import Node, Packer
+from saddler_git.rollouts.ray.node import Packer, RemoteNode
+from saddler_git.rollouts.ray.node_pool import ANSWER_SECONDS, NodePool
 from saddler_git.rollouts.trace import STDOUT
 from saddler_git.rollouts.workdir import Workdir
 
 T = TypeVar("T")
 
-_SPARE_THREADS = 8
-"""On each node, for what is not a rollout: files, `verify` and the call to close."""
+_EXTRA_THREADS = 8
+"""Extra threads on each node for calls other than rollouts: files, `verify` and `close`."""
 _TRIES = 5
-"""At a step that costs nothing, and whose nodes are lost."""
-_OF_A_MACHINE = re.compile(r"\w*PATH|HOME|TMPDIR|USER")
+"""How many nodes to try for a step that is free to repeat, if each is lost in turn."""
+_MACHINE_SPECIFIC = re.compile(r"\w*PATH|HOME|TMPDIR|USER")
 
 
 class RayRunner:
@@ -53,7 +53,7 @@ class RayRunner:
         grader: Grader | None = None,
     ) -> None:
         self._settings, self._run, self._grader = project.settings, project.settings.run, grader
-        self._orders, self._links = _orders(project, seed, private), _links(project)
+        self._config, self._links = _runner_config(project, seed, private), _links(project)
         self.sandboxed = False
         require_cluster()
         with ExitStack() as parts:
@@ -62,18 +62,18 @@ class RayRunner:
             self._children = Children()
             parts.callback(self._children.close)
             self._packer = Packer(project, trees, self._children.scratch)
-            self._line = Line(self._children)
-            parts.callback(self._line.close)
-            self._fleet = Fleet(self._line, self._prepare)
-            parts.callback(self._fleet.close)
+            self._relay = RelayClient(self._children)
+            parts.callback(self._relay.close)
+            self._pool = NodePool(self._relay, self._prepare)
+            parts.callback(self._pool.close)
             self._parts = parts.pop_all()
 
     def check(self) -> None:
         """Raise `UsageError` for what would go wrong on any node."""
-        self.sandboxed = all(node.sandboxed for node in self._fleet.muster())
+        self.sandboxed = all(node.sandboxed for node in self._pool.wait_until_ready())
 
     def run(self, tree: str, case: Case, repeat: int, trace: Path) -> Outcome:
-        def attempt(node: Node) -> Outcome:
+        def attempt(node: RemoteNode) -> Outcome:
             answer: tuple[Outcome, dict[str, bytes]] = node.call("run", tree, case, repeat)
             outcome, files = answer
             node.witnessed |= outcome.witnessed
@@ -82,7 +82,7 @@ class RayRunner:
 
         try:
             outcome = self._on_a_node([tree, *_fixture(case)], attempt, paid=True)
-        except Lost as lost:
+        except NodeLost as lost:
             return Outcome("outage", feedback=printable(lost.cause))
         return self._graded(outcome, case, trace)
 
@@ -103,7 +103,7 @@ class RayRunner:
         return canary.paid
 
     def canary(self, case: Case, repeat: int = 0) -> Canary:
-        """It is free on a node that saw a rollout read the harness."""
+        """Prefer a node that saw a rollout read the harness, since there the canary is free."""
         canary: Canary = self._on_a_node(
             _fixture(case),
             lambda node: node.call("canary", case, repeat),
@@ -115,47 +115,48 @@ class RayRunner:
     def close(self) -> None:
         self._parts.close()
 
-    def _prepare(self, member: Member) -> Node:
-        node = Node(member, self._line, self._packer)
-        node.start(self._run.jobs + _SPARE_THREADS)
-        node.call("greet", version("saddler-git"), timeout=ANSWER_SECONDS)
+    def _prepare(self, info: NodeInfo) -> RemoteNode:
+        node = RemoteNode(info, self._relay, self._packer)
+        node.start(self._run.jobs + _EXTRA_THREADS)
+        node.call("check_version", version("saddler-git"), timeout=ANSWER_SECONDS)
         with self._on_disk():
-            node.supply(self._orders.seed)
+            node.send(self._config.seed)
             for link in self._links:
-                node.supply(link)
-        node.sandboxed = node.call("open", self._orders)
+                node.send(link)
+        node.sandboxed = node.call("open", self._config)
         return node
 
     def _on_a_node(
         self,
         needs: Sequence[str | Path],
-        step: Callable[[Node], T],
+        step: Callable[[RemoteNode], T],
         *,
         paid: bool = False,
-        prefer: Callable[[Node], bool] = bool,
+        prefer: Callable[[RemoteNode], bool] = bool,
     ) -> T:
-        """If the node is lost another takes over, unless a `paid` step had begun."""
+        """Run `step` on a node. If that is lost, try another, unless a `paid` step had begun."""
         for _ in range(_TRIES):
             begun = False
             try:
-                with self._on_disk(), self._fleet.lend(prefer) as node:
+                with self._on_disk(), self._pool.acquire(prefer) as node:
                     for name in needs:
-                        node.supply(name)
+                        node.send(name)
                     begun = True
                     return step(node)
-            except Lost:
+            except NodeLost:
                 if paid and begun:
                     raise
-        raise Unfinished(f"{_TRIES} nodes in a row were lost.", AGAIN)
+        raise Unfinished(f"{_TRIES} nodes in a row were lost.", REMEDY)
 
     def _graded(self, outcome: Outcome, case: Case, trace: Path) -> Outcome:
-        """A rubric is applied here, to the output as the node has masked it."""
+        """Apply a rubric here on the driver, to output whose secrets the node has masked."""
         judge = self._run.judge
         if not (isinstance(judge, CustomJudge) and judge.rubric and outcome.status == "scored"):
             return outcome
         assert self._grader, "a rubric needs a grader"
-        ask = Patient(RubricJudge(judge.rubric, self._grader), self._run.retries, self._children)
-        grade = ask(Answer(case, 0, (trace / STDOUT).read_bytes(), Workdir(trace)))
+        rubric = RubricJudge(judge.rubric, self._grader)
+        ask = RetryingJudge(rubric, self._run.retries, self._children)
+        grade = ask(AgentOutput(case, 0, (trace / STDOUT).read_bytes(), Workdir(trace)))
         return replace(
             outcome,
             status=grade.status,
@@ -172,18 +173,14 @@ def _fixture(case: Case) -> list[Path]:
     return [Path(case.files)] if case.files else []
 
 
-def _orders(project: Project, seed: str, private: Sequence[Path]) -> Orders:
+def _runner_config(project: Project, seed: str, private: Sequence[Path]) -> RunnerConfig:
     settings, root = project.settings, project.root.resolve()
     named = VARIABLE.findall("\n".join(settings.run.env.values()))
     variables = {
-        n: os.environ[n] for n in named if n in os.environ and not _OF_A_MACHINE.fullmatch(n)
+        n: os.environ[n] for n in named if n in os.environ and not _MACHINE_SPECIFIC.fullmatch(n)
     }
-    hidden = (
-        root,
-        *private,
-        *(path for path in project.case_paths if not path.is_relative_to(root)),
-    )
-    return Orders(root, project.config, settings, project.scope, seed, hidden, variables)
+    hidden = (root, *private, *(p for p in project.case_paths if not p.is_relative_to(root)))
+    return RunnerConfig(root, project.config, settings, project.scope, seed, hidden, variables)
 
 
 def _links(project: Project) -> list[Path]:

@@ -1,4 +1,4 @@
-"""What a checkout is made of, however it is isolated: files, links, variables and `setup`."""
+"""Build a checkout, under either kind of isolation: its files, links, variables and `setup`."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,18 +9,18 @@ from saddler_git.config.project import Project
 from saddler_git.model.ports import Trees
 from saddler_git.process.children import Children
 from saddler_git.process.environment import expanded, inherited
-from saddler_git.rollouts.canary import RUIN, mark_unread
+from saddler_git.rollouts.canary import CORRUPT_BYTES, mark_unread
+from saddler_git.rollouts.checkout import Checkout, CheckoutSpec, SetupFailed
 from saddler_git.rollouts.links import Link, find_link
-from saddler_git.rollouts.stage import SetupFailed, Source, Stage
 
 SETUP_SECONDS = 3600
-"""The least time that `setup` gets: an install is often slower than a rollout."""
+"""The shortest timeout for `setup`, since an install is often slower than a rollout."""
 
 WATCHED_FILES = 200
-"""Of each component."""
+"""How many files of each component the canary watches for reads."""
 
 
-class Blueprint:
+class CheckoutBuilder:
     def __init__(self, project: Project, trees: Trees, children: Children) -> None:
         self.project, self.trees, self.children = project, trees, children
         self.root = project.root.resolve()
@@ -47,24 +47,24 @@ class Blueprint:
         private = {"TMPDIR": folder / "tmp", "DSPY_CACHEDIR": folder / "tmp" / "dspy"}
         return {key: str(path) for key, path in private.items() if key not in self.run.env}
 
-    def withholds(self, source: Source, path: str) -> bool:
+    def hides(self, spec: CheckoutSpec, path: str) -> bool:
         scope = self.project.scope
-        if source.view == "agent" and self.run.judge is not None:
+        if spec.view == "agent" and self.run.judge is not None:
             return scope.is_protected(path)
-        return source.view != "judge" and scope.is_case_file(path)
+        return spec.view != "judge" and scope.is_case_file(path)
 
-    def withheld_in(self, link: Link, source: Source) -> list[str]:
-        """A folder stands for all that is in it."""
-        paths = {path for path in link.secrets if self.withholds(source, path)}
+    def hidden_in(self, link: Link, spec: CheckoutSpec) -> list[str]:
+        """The paths in `link` to hide from this checkout. A folder covers its contents."""
+        paths = {path for path in link.secrets if self.hides(spec, path)}
         return sorted(path for path in paths if path.rpartition("/")[0] not in paths)
 
     def harness(self, tree: str) -> dict[str, str]:
-        """Each harness file's component."""
+        """Map each harness file in `tree` to its component."""
         found = {path: self.project.scope.component(path) for path in self.trees.paths(tree)}
         return {path: part for path, part in found.items() if part and not _is_placeholder(path)}
 
-    def extract(self, source: Source, into: Path) -> dict[str, Path]:
-        """Returns the files to watch, marked as unread."""
+    def extract(self, spec: CheckoutSpec, into: Path) -> dict[str, Path]:
+        """Write the tree's files into `into`. Return the harness files to watch for reads."""
         (into / self.prefix).mkdir(parents=True, exist_ok=True)
         scope = self.project.scope
         harness: defaultdict[str, list[str]] = defaultdict(list)
@@ -72,23 +72,20 @@ class Blueprint:
         def keep(path: str) -> bool:
             if (part := scope.component(path)) and not _is_placeholder(path):
                 harness[part].append(path)
-            return not (self.withholds(source, path) or scope.is_linked(path))
+            return not (self.hides(spec, path) or scope.is_linked(path))
 
-        self.trees.extract(source.tree, into, keep)
+        self.trees.extract(spec.tree, into, keep)
         nearest = (sorted(paths, key=lambda path: path.count("/")) for paths in harness.values())
-        chosen = source.broken or [path for paths in nearest for path in paths[:WATCHED_FILES]]
-        files = {path: into / path for path in chosen}
-        files = {
-            path: file for path, file in files.items() if file.is_file() and not file.is_symlink()
-        }
+        chosen = spec.corrupted or [path for paths in nearest for path in paths[:WATCHED_FILES]]
+        files = {p: into / p for p in chosen if not (f := into / p).is_symlink() and f.is_file()}
         for file in files.values():
-            if source.broken:
-                file.write_bytes(RUIN)
+            if spec.corrupted:
+                file.write_bytes(CORRUPT_BYTES)
             mark_unread(file)
         return files
 
     def protected_lines(self, tree: str) -> Iterator[str]:
-        """Of the files that `verify` can read and the optimizer may not."""
+        """The lines of the files that `verify` can read but the optimizer may not see."""
         scope = self.project.scope
 
         def is_secret(path: str) -> bool:
@@ -97,19 +94,18 @@ class Blueprint:
         with self.children.scratch.folder() as folder:
             self.trees.extract(tree, folder, is_secret)
             linked = (path for link in self.links for path in link.secrets if is_secret(path))
-            for file in filter(
-                Path.is_file, [*folder.rglob("*"), *map(self.root.joinpath, linked)]
-            ):
+            files = [*folder.rglob("*"), *map(self.root.joinpath, linked)]
+            for file in filter(Path.is_file, files):
                 with file.open(encoding="utf-8", errors="replace") as lines:
                     yield from lines
 
-    def set_up(self, stage: Stage) -> None:
+    def set_up(self, checkout: Checkout) -> None:
         if self.run.setup:
-            ran = stage.run(self.run.setup, max(self.run.timeout, SETUP_SECONDS))
-            if ran.failed:
-                raise SetupFailed(ran, stage.read())
+            result = checkout.run(self.run.setup, max(self.run.timeout, SETUP_SECONDS))
+            if result.failed:
+                raise SetupFailed(result, checkout.read())
 
 
 def _is_placeholder(path: str) -> bool:
-    """Such as `.gitkeep`, in a folder that patches are to fill."""
+    """Whether the file only keeps an empty folder in git, as `.gitkeep` does."""
     return path.rpartition("/")[2].startswith(".git")

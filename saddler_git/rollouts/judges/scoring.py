@@ -6,11 +6,11 @@ from saddler_git.model.money import FREE
 from saddler_git.model.ports import Grader
 from saddler_git.model.steps import Outcome
 from saddler_git.process.children import Children
-from saddler_git.rollouts import judges
-from saddler_git.rollouts.judges import Answer, Judge
+from saddler_git.rollouts.checkout import Isolation, SetupFailed
+from saddler_git.rollouts.judges import kinds
+from saddler_git.rollouts.judges.kinds import AgentOutput, Judge
 from saddler_git.rollouts.judges.text import Unjudgeable, matcher
-from saddler_git.rollouts.stage import Isolation, SetupFailed
-from saddler_git.rollouts.trace import Record
+from saddler_git.rollouts.trace import TraceRecord
 
 NOT_STARTED = (126, 127)
 
@@ -28,35 +28,35 @@ class Scoring:
         self._judge: Judge
         match run.judge:
             case None:
-                self._judge = judges.self_scored
+                self._judge = kinds.self_scored
             case "exit-code":
-                self._judge = judges.exit_code
+                self._judge = kinds.exit_code
             case str(name):
-                self._judge = judges.TextJudge(name)
+                self._judge = kinds.TextMatchJudge(name)
             case CustomJudge(command=command) if command:
-                script = judges.CommandJudge(command, run.timeout, isolation, seed, run.price)
-                self._judge = judges.Patient(script, run.retries, children)
+                script = kinds.CommandJudge(command, run.timeout, isolation, seed, run.price)
+                self._judge = kinds.RetryingJudge(script, run.retries, children)
             case CustomJudge(rubric=rubric):
                 assert rubric and grader, "a rubric needs a grader"
-                model = judges.RubricJudge(rubric, grader)
-                self._judge = judges.Patient(model, run.retries, children)
+                model = kinds.RubricJudge(rubric, grader)
+                self._judge = kinds.RetryingJudge(model, run.retries, children)
 
     def refusal(self, case: Case) -> Outcome | None:
-        """The outcome of a case that no output could pass or fail, and so is not worth running."""
+        """An `invalid` outcome if the judge could not score this case, so it need not be run."""
         try:
-            if isinstance(self._judge, judges.TextJudge):
+            if isinstance(self._judge, kinds.TextMatchJudge):
                 matcher(self._judge.name, case.expected)
         except Unjudgeable as why:
             cause = f"`judge: {self._setting}` needs the case's `expected`, which {why}."
             return Outcome("invalid", feedback=cause, usage=FREE)
         return None
 
-    def reads_files(self, record: Record) -> bool:
-        """Whether scoring this rollout takes more than its standard output."""
+    def reads_files(self, record: TraceRecord) -> bool:
+        """Whether scoring this rollout needs its files as well as its standard output."""
         by_command = isinstance(self._setting, CustomJudge) and bool(self._setting.command)
         return not record.failure and (self._setting is None or by_command)
 
-    def score(self, record: Record, answer: Answer) -> Outcome:
+    def score(self, record: TraceRecord, answer: AgentOutput) -> Outcome:
         if record.failure:
             ran_through = not record.timed_out and record.exit_code not in NOT_STARTED
             is_verdict = self._setting == "exit-code" and ran_through

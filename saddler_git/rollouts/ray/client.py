@@ -1,4 +1,4 @@
-"""The line to a cluster, through the relay. When it is cut, Ray ends all that we started there."""
+"""Talk to a Ray cluster through the relay process. If that exits, Ray ends all our actors."""
 
 import os
 import pickle
@@ -11,25 +11,25 @@ from typing import NamedTuple
 from saddler_git.model.errors import Unfinished, UsageError
 from saddler_git.model.text import one_line
 from saddler_git.process.children import Children
-from saddler_git.rollouts.ray.host import Reply
+from saddler_git.rollouts.ray.actor import Reply
 
 _RELAY = (sys.executable, "-m", "saddler_git.rollouts.ray.relay")
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
-AGAIN = "Check `ray status`, then repeat the command."
+REMEDY = "Check `ray status`, then repeat the command."
 
 
-class Lost(Unfinished):
+class NodeLost(Unfinished):
     """A node, or the whole cluster, stopped answering. What it was doing may have been paid for."""
 
 
-class Member(NamedTuple):
+class NodeInfo(NamedTuple):
     id: str
     address: str
     cpus: float
 
 
 def require_cluster() -> None:
-    """Refuses the values for which Ray would start a cluster of its own, or wait for minutes."""
+    """Refuse a RAY_ADDRESS with which Ray would start its own cluster, or hang for minutes."""
     if find_spec("ray") is None:
         raise UsageError(
             "`run.executor: ray` needs Ray, which is not installed.",
@@ -54,16 +54,16 @@ def require_cluster() -> None:
         ) from error
 
 
-class Line:
-    """The relay cannot outlive this process. Threads may ask at once."""
+class RelayClient:
+    """Starts the relay, which ends with this process, and sends it requests. Thread-safe."""
 
     def __init__(self, children: Children) -> None:
         folder = children.scratch.make()
-        self._socket, self._log = str(folder / "line"), folder / "log"
+        self._socket, self._log = str(folder / "sock"), folder / "log"
         with socket.socket(socket.AF_UNIX) as listener, self._log.open("wb") as log:
             listener.bind(self._socket)
             listener.listen(socket.SOMAXCONN)
-            self._relay = subprocess.Popen(
+            self._process = subprocess.Popen(
                 children.wrap(_RELAY),
                 cwd=folder,
                 env=os.environ | _QUIET,
@@ -81,14 +81,14 @@ class Line:
                 with connection.makefile("rb") as stream:
                     reply: Reply = pickle.load(stream)
         except (OSError, EOFError, pickle.UnpicklingError):
-            return Reply(error=Lost(f"Ray ended the connection. {self._last_words()}", AGAIN))
+            return Reply(error=NodeLost(f"Ray ended the connection. {self._log_tail()}", REMEDY))
         return reply
 
     def close(self) -> None:
-        self._relay.terminate()
-        self._relay.wait()
+        self._process.terminate()
+        self._process.wait()
 
-    def _last_words(self) -> str:
+    def _log_tail(self) -> str:
         try:
             return one_line(self._log.read_text(errors="replace").strip().rpartition("\n")[2])
         except OSError:

@@ -1,4 +1,4 @@
-"""What a model's replies cost, which the benchmark itself reports as nothing."""
+"""Add up the cost and tokens of a model's replies, which the benchmark reports as zero."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from saddler_git.adapters.rollout import Result
 
 
-class Meter:
+class UsageCounter:
     def __init__(self) -> None:
         self._usd: float | None = 0.0
         self._tokens: dict[str, int] | None = {"input": 0, "cached": 0, "output": 0}

@@ -1,4 +1,4 @@
-"""YAML as a tree of text that remembers its lines.
+"""Parse YAML into a tree of unconverted text, with a line number for each node.
 
 PyYAML's own loaders let a repeated key win, read `no` as false and `010` as 8, and recurse
 without bound, so the tree is built from its parser's events.
@@ -20,17 +20,17 @@ _LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,17})?")
 _SYNTAX = "Indent with spaces, and quote a value that starts with `*` or holds `: `, `{` or `[`."
 
 
-class Node(NamedTuple):
-    value: "str | list[Node] | dict[str, Node]"
+class YamlNode(NamedTuple):
+    value: "str | list[YamlNode] | dict[str, YamlNode]"
     line: int = 0
-    """In a mapping, the line of its key."""
+    """For a value in a mapping, this is the line of its key."""
     bare: bool = False
-    """Text without quotes."""
+    """Whether the text was written without quotes."""
     size: int = 1
     height: int = 0
 
     @classmethod
-    def of(cls, data: object) -> "Node":
+    def of(cls, data: object) -> "YamlNode":
         if isinstance(data, dict):
             return cls({key: cls.of(item) for key, item in data.items()})
         if isinstance(data, list | tuple):
@@ -42,11 +42,11 @@ class Node(NamedTuple):
         return self.bare and self.value in ("", "~", "null")
 
     @property
-    def entries(self) -> "dict[str, Node]":
+    def entries(self) -> "dict[str, YamlNode]":
         return self.value if isinstance(self.value, dict) else {}
 
     def data(self) -> object:
-        """As JSON values. Text becomes a number or a boolean only if that is written the same."""
+        """Convert to JSON values. Text becomes a number or boolean only if JSON spells it so."""
         if isinstance(self.value, dict):
             return {key: node.data() for key, node in self.value.items()}
         if isinstance(self.value, list):
@@ -57,7 +57,7 @@ class Node(NamedTuple):
         return None if self.is_null else self.value
 
 
-def parse_yaml(text: str, name: str) -> Node:
+def parse_yaml(text: str, name: str) -> YamlNode:
     events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     try:
         return _Builder(events, name, MAX_EXPANSION * (len(text) + 1)).document()
@@ -74,13 +74,13 @@ def parse_yaml(text: str, name: str) -> Node:
 class _Builder:
     def __init__(self, events: Iterator[yaml.Event], name: str, max_size: int) -> None:
         self._events, self._name, self._max_size = events, name, max_size
-        self._anchors: dict[str, Node] = {}
+        self._anchors: dict[str, YamlNode] = {}
 
-    def document(self) -> Node:
+    def document(self) -> YamlNode:
         starts = (event for event in self._events if isinstance(event, yaml.NodeEvent))
         documents = (self._node(event, 0) for event in starts)
         filled = (node for node in documents if not node.is_null)
-        first = next(filled, Node("", 1, bare=True))
+        first = next(filled, YamlNode("", 1, bare=True))
         if second := next(filled, None):
             raise self._at(second.line).error("a second YAML document", "Keep one in the file.")
         return first
@@ -88,7 +88,7 @@ class _Builder:
     def _at(self, line: int) -> Place:
         return Place(self._name, line)
 
-    def _node(self, event: yaml.NodeEvent, depth: int) -> Node:
+    def _node(self, event: yaml.NodeEvent, depth: int) -> YamlNode:
         line = event.start_mark.line + 1 if event.start_mark else 0
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
@@ -98,17 +98,17 @@ class _Builder:
         if (tag := getattr(event, "tag", None)) not in (None, "tag:yaml.org,2002:str"):
             raise self._at(line).error(f"the tag {quote(str(tag))} is not read", "Quote the value.")
         if isinstance(event, yaml.ScalarEvent):
-            node = Node(event.value, line, not event.style and not tag, len(event.value) + 1)
+            node = YamlNode(event.value, line, not event.style and not tag, len(event.value) + 1)
         else:
             node = self._collection(isinstance(event, yaml.MappingStartEvent), line, depth)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _collection(self, is_mapping: bool, line: int, depth: int) -> Node:
+    def _collection(self, is_mapping: bool, line: int, depth: int) -> YamlNode:
         if depth >= MAX_DEPTH:
             raise self._at(line).too_deep()
-        items: list[Node] = []
+        items: list[YamlNode] = []
         size, height = 1, 1
         while isinstance(event := next(self._events), yaml.NodeEvent):
             items.append(item := self._node(event, depth + 1))
@@ -118,10 +118,10 @@ class _Builder:
             if size > self._max_size:
                 cause = f"aliases grow the file past {MAX_EXPANSION} times its size"
                 raise self._at(item.line).error(cause, "Use fewer aliases.")
-        return Node(self._pairs(items) if is_mapping else items, line, False, size, height)
+        return YamlNode(self._pairs(items) if is_mapping else items, line, False, size, height)
 
-    def _pairs(self, items: list[Node]) -> dict[str, Node]:
-        pairs: dict[str, Node] = {}
+    def _pairs(self, items: list[YamlNode]) -> dict[str, YamlNode]:
+        pairs: dict[str, YamlNode] = {}
         for key, node in zip(items[::2], items[1::2], strict=True):
             if not isinstance(key.value, str):
                 raise self._at(key.line).error("a key must be text", _SYNTAX)
@@ -131,7 +131,7 @@ class _Builder:
             pairs[key.value] = node if node.line == key.line else node._replace(line=key.line)
         return self._merged(pairs.pop("<<")) | pairs if "<<" in pairs else pairs
 
-    def _merged(self, merge: Node) -> dict[str, Node]:
+    def _merged(self, merge: YamlNode) -> dict[str, YamlNode]:
         bases = merge.value if isinstance(merge.value, list) else [merge]
         if not all(isinstance(base.value, dict) for base in bases):
             raise self._at(merge.line).error("`<<` merges only mappings", "Name one by its alias.")

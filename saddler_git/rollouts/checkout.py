@@ -1,4 +1,4 @@
-"""A checkout that is ready for commands, and what each way of isolating one must offer."""
+"""A checkout that commands can run in, and the interface of both kinds of isolation."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -21,30 +21,30 @@ _SOURCE_POSITION = re.compile(r"\bline \d+|\.[a-z]{1,4}(?::\d+)+|:\d+:\d+")
 
 
 @dataclass(frozen=True)
-class Source:
-    """A tree, and whose view of it is wanted."""
+class CheckoutSpec:
+    """Which tree to check out, and for whom. The `view` decides which files are hidden."""
 
     tree: str
     view: Literal["agent", "verify", "judge"]
-    broken: tuple[str, ...] = ()
-    """Files to ruin, for the canary."""
+    corrupted: tuple[str, ...] = ()
+    """Files to corrupt, for the canary."""
 
 
 @dataclass(frozen=True)
-class Ran:
-    """A command that ended. Its output names no scratch folder, so like failures read alike."""
+class CommandResult:
+    """A finished command. `scrub_paths` hides scratch paths, so equal failures read the same."""
 
     exit: Exit
     stdout: bytes
     stderr: bytes
-    neutral: Callable[[str], str]
+    scrub_paths: Callable[[str], str]
 
     @property
     def failed(self) -> bool:
         return self.exit.timed_out or self.exit.code != 0
 
     def failure(self, what: str, *, both: bool = False) -> str:
-        """The cause, and the end of the error output (of `both` outputs)."""
+        """Describe the failure: its cause, then the end of stderr (or of `both` outputs)."""
         code = self.exit.code
         cause = "timed out" if self.exit.timed_out else f"exited with code {code}"
         shown = (self.stdout, self.stderr) if both else (self.stderr.strip() or self.stdout,)
@@ -53,27 +53,27 @@ class Ran:
     def is_outage(self, retry_on: tuple[str, ...], *, stdout_too: bool = False) -> bool:
         if self.exit.timed_out or self.exit.code in (0, OUTAGE):
             return self.exit.code == OUTAGE and not self.exit.timed_out
-        said = self.stderr.strip() or (self.stdout if stdout_too else b"")
-        # A traceback through line 429 is no HTTP 429.
-        text = _SOURCE_POSITION.sub("", self.neutral(said.decode(errors="replace")))
+        output = self.stderr.strip() or (self.stdout if stdout_too else b"")
+        # Remove line numbers, or "line 429" in a traceback would look like HTTP 429.
+        text = _SOURCE_POSITION.sub("", self.scrub_paths(output.decode(errors="replace")))
         return any(re.search(pattern, text, re.IGNORECASE) for pattern in retry_on)
 
     def _end(self, output: bytes) -> str:
-        text = self.neutral(output.decode(errors="replace")).strip()
-        # Whole lines only, or half a key could escape masking.
+        text = self.scrub_paths(output.decode(errors="replace")).strip()
+        # Drop the word that was cut, since half a secret would not be masked.
         return text if len(text) <= SHOWN else "…" + re.sub(r"^\S+", "", text[-SHOWN:])
 
 
 class SetupFailed(Exception):
-    def __init__(self, ran: Ran, read: frozenset[str]) -> None:
-        super().__init__(ran.failure("`run.setup`", both=True))
-        self.ran = ran
+    def __init__(self, result: CommandResult, read: frozenset[str]) -> None:
+        super().__init__(result.failure("`run.setup`", both=True))
+        self.result = result
         self.read = read
-        """Which of the watched files it opened."""
+        """The watched files that `setup` read."""
 
 
 @dataclass(frozen=True)
-class Stage:
+class Checkout:
     children: Children
     root: Path
     """The repository's root, as a command sees it."""
@@ -83,7 +83,7 @@ class Stage:
     relocate: Callable[[str], str] = field(default=str)
     """Turns paths into the user's repository into paths into the checkout."""
     watched: Mapping[str, Path] = field(default_factory=dict)
-    """Harness files, and where to look at their access times."""
+    """Maps each watched harness path to the file whose access time shows a read."""
 
     def read(self) -> frozenset[str]:
         return frozenset(path for path, file in self.watched.items() if was_read(file))
@@ -96,14 +96,13 @@ class Stage:
         stdin: bytes = b"",
         variables: Mapping[str, str] | None = None,
         shared: Path | None = None,
-    ) -> Ran:
+    ) -> CommandResult:
         """`shared` is a scratch folder that the command may use."""
         cwd, sandbox = self.root / self.prefix, self.sandbox
         if sandbox and shared:
             sandbox = replace(sandbox, mounts=(*sandbox.mounts, Bind(shared, writable=True)))
-        moved = (
-            self.relocate(command) if isinstance(command, str) else [*map(self.relocate, command)]
-        )
+        relocate = self.relocate
+        moved = relocate(command) if isinstance(command, str) else [*map(relocate, command)]
         file = self.children.scratch.file
         with file(stdin) as given, file() as out, file() as err:
             ended = self.children.run(
@@ -116,13 +115,15 @@ class Stage:
                 timeout=timeout,
                 sandbox=sandbox,
             )
-            return Ran(ended, out.read_bytes(), err.read_bytes(), self._neutral)
+            return CommandResult(ended, out.read_bytes(), err.read_bytes(), self._scrub_paths)
 
-    def _neutral(self, text: str) -> str:
+    def _scrub_paths(self, text: str) -> str:
         text = text.replace(f"{self.root}/", "")
         return re.sub(re.escape(str(scratch_root())) + r"/\w+/\w+", "<scratch>", text)
 
 
 class Isolation(Protocol):
-    def stage(self, source: Source, *, watch: bool = False) -> AbstractContextManager[Stage]:
-        """A checkout after `run.setup`, where nothing that one user writes reaches the next."""
+    def checkout(
+        self, spec: CheckoutSpec, *, watch: bool = False
+    ) -> AbstractContextManager[Checkout]:
+        """Yield a checkout on which `run.setup` has run. Writes to it never reach its next use."""

@@ -1,0 +1,136 @@
+"""The kinds of judge. Each scores an agent's output, and reports only its own cost."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from saddler_git.config.settings import Command
+from saddler_git.model.cases import Case
+from saddler_git.model.money import FREE, Price, TokenPrice, Usage
+from saddler_git.model.ports import Grader
+from saddler_git.model.steps import Outcome
+from saddler_git.model.text import one_line
+from saddler_git.process.children import Children
+from saddler_git.rollouts.checkout import CheckoutSpec, Isolation
+from saddler_git.rollouts.judges.text import as_text, last_number, matcher
+from saddler_git.rollouts.results import parse_result, read_result
+from saddler_git.rollouts.workdir import Workdir
+
+FIRST_PAUSE = 1.0
+"""Seconds before a judge that failed is asked again. Each further pause is twice as long."""
+
+
+@dataclass(frozen=True)
+class AgentOutput:
+    """What a judge gets to see of an agent that exited with code 0."""
+
+    case: Case
+    repeat: int
+    stdout: bytes
+    workdir: Workdir
+
+    @property
+    def text(self) -> str:
+        return self.stdout.decode(errors="replace")
+
+
+Judge = Callable[[AgentOutput], Outcome]
+
+
+def self_scored(answer: AgentOutput) -> Outcome:
+    return replace(read_result(answer.workdir.out), usage=FREE)
+
+
+def exit_code(answer: AgentOutput) -> Outcome:
+    return Outcome("scored", 1.0, usage=FREE)
+
+
+@dataclass(frozen=True)
+class TextMatchJudge:
+    name: str
+
+    def __call__(self, answer: AgentOutput) -> Outcome:
+        if matcher(self.name, answer.case.expected)(answer.text):
+            return Outcome("scored", 1.0, usage=FREE)
+        wanted, got = as_text(answer.case.expected).strip(), answer.text.strip()
+        if self.name == "number":
+            found = last_number(got)
+            got = "no number" if found is None else one_line(str(found), 60)
+            feedback = f"Expected {last_number(wanted)} as the last number, got {got}."
+        else:
+            feedback = f"Expected ({self.name}) {_quoted(wanted)}, got {_quoted(got)}."
+        return Outcome("scored", 0.0, feedback, FREE)
+
+
+@dataclass(frozen=True)
+class RubricJudge:
+    rubric: str
+    grader: Grader
+
+    def __call__(self, answer: AgentOutput) -> Outcome:
+        outcome = self.grader.grade(self.rubric, answer.case, answer.text)
+        return outcome if outcome.status == "scored" else replace(outcome, status="outage")
+
+
+@dataclass(frozen=True)
+class CommandJudge:
+    command: Command
+    timeout: float
+    isolation: Isolation
+    seed: str
+    price: Price | None
+
+    def __call__(self, answer: AgentOutput) -> Outcome:
+        with self.isolation.checkout(CheckoutSpec(self.seed, "judge")) as checkout:
+            files = answer.case.files and checkout.relocate(answer.case.files)
+            case = replace(answer.case, files=files)
+            result = checkout.run(
+                self.command,
+                self.timeout,
+                stdin=answer.stdout,
+                variables=answer.workdir.write_case(case, answer.repeat, with_expected=True),
+                shared=answer.workdir.path,
+            )
+        if result.failed:
+            return Outcome("outage", feedback=result.failure("The judge"), usage=FREE)
+        outcome = parse_result(result.stdout, "The judge's output")
+        if outcome.status == "invalid":  # The judge may have printed logs before its result.
+            last = parse_result(result.stdout.strip().rpartition(b"\n")[2], "The judge's output")
+            outcome = last if last.status == "scored" else outcome
+        # Most judges are plain scripts, so one that reports no cost counts as free.
+        usd, tokens = outcome.usage.usd, outcome.usage.tokens
+        if tokens is None or not tokens.total:
+            return replace(outcome, usage=Usage(usd or 0.0, FREE.tokens))
+        # A flat price covers the whole rollout, and was already charged for the agent.
+        price = self.price if isinstance(self.price, TokenPrice | None) else 0.0
+        return replace(outcome, usage=outcome.usage.priced(price))
+
+
+@dataclass(frozen=True)
+class RetryingJudge:
+    """Retries a judge after an outage, so that the agent's work is not paid for twice."""
+
+    judge: Judge
+    retries: int
+    children: Children
+
+    def __call__(self, answer: AgentOutput) -> Outcome:
+        outcome = self.judge(answer)
+        usage = outcome.usage
+        for attempt in range(self.retries):
+            if outcome.status != "outage":
+                break
+            self.children.pause(min(FIRST_PAUSE * 2**attempt, 60))
+            outcome = self.judge(answer)
+            usage += outcome.usage
+        status = "invalid" if outcome.status == "outage" else outcome.status
+        return replace(outcome, status=status, usage=usage)
+
+
+def _quoted(text: str, limit: int = 600) -> str:
+    """Quote and shorten text. It is cut between words, since half a secret would not be masked."""
+    if len(text) > limit:
+        text = text[:limit].rpartition(" ")[0] + " …"
+    return json.dumps(text, ensure_ascii=False)
