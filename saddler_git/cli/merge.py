@@ -8,19 +8,20 @@ from saddler_git.cli.options import json_option, run_option, with_budget, with_s
 from saddler_git.cli.render.candidate import print_measured
 from saddler_git.cli.render.output import EXIT_CODES
 from saddler_git.cli.render.progress import show_progress
-from saddler_git.commands.merge import steering
+from saddler_git.commands.manual_candidate import candidate_maker
+from saddler_git.commands.merge import merge
 from saddler_git.engine.store import RunStore
 from saddler_git.model.money import Budget
 
 
-@click.command()
+@click.command("merge")
 @click.argument("first", metavar="A")
 @click.argument("second", metavar="B")
 @run_option
 @with_budget
 @json_option
 @with_store
-def merge(
+def merge_command(
     store: RunStore, first: str, second: str, run: str | None, budget: Budget, as_json: bool
 ) -> None:
     """Merge B into the candidate A, and measure the result against A.
@@ -28,7 +29,7 @@ def merge(
     B may be a commit of your own. Unless it scores lower, the merge is the next parent. It becomes
     best if A was, and it scores clearly higher.
     """
-    with show_progress() as display, steering(store, run, budget, display) as steer:
-        candidate = steer.merge(first, second)
-    print_measured(store, steer.lab.history, candidate, as_json)
+    with show_progress() as display, candidate_maker(store, run, budget, display) as maker:
+        candidate = merge(maker, first, second)
+    print_measured(store, maker.lab.history, candidate, as_json)
     sys.exit(EXIT_CODES[candidate.verdict])

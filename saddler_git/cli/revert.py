@@ -8,23 +8,26 @@ from saddler_git.cli.options import json_option, run_option, with_budget, with_s
 from saddler_git.cli.render.candidate import print_measured
 from saddler_git.cli.render.output import EXIT_CODES
 from saddler_git.cli.render.progress import show_progress
-from saddler_git.commands.merge import steering
+from saddler_git.commands.manual_candidate import candidate_maker
+from saddler_git.commands.revert import revert
 from saddler_git.engine.store import RunStore
 from saddler_git.model.money import Budget
 
 
-@click.command()
+@click.command("revert")
 @click.argument("name", metavar="CANDIDATE")
 @run_option
 @with_budget
 @json_option
 @with_store
-def revert(store: RunStore, name: str, run: str | None, budget: Budget, as_json: bool) -> None:
+def revert_command(
+    store: RunStore, name: str, run: str | None, budget: Budget, as_json: bool
+) -> None:
     """Undo one patch of best (else of the working parent), and measure the result.
 
     Unless it scores lower, the revert takes its parent's place. `rollback` to it overrules that.
     """
-    with show_progress() as display, steering(store, run, budget, display) as steer:
-        candidate = steer.revert(name)
-    print_measured(store, steer.lab.history, candidate, as_json)
+    with show_progress() as display, candidate_maker(store, run, budget, display) as maker:
+        candidate = revert(maker, name)
+    print_measured(store, maker.lab.history, candidate, as_json)
     sys.exit(EXIT_CODES[candidate.verdict])

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from saddler_git.commands.transfer import JournalCopy, Transfer, clash
-from saddler_git.engine.run import held
+from saddler_git.engine.run import open_run
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.refs import Refs, check_name
 from saddler_git.evodag.remotes import Remote
@@ -125,7 +125,7 @@ def _rebuild(remote: Remote, incoming: _IncomingRun, fetched: Mapping[str, str])
     journal, added = Journal(remote.repository, incoming.ours.name), 0
     traces = fetched.get(f"refs/saddler/{incoming.theirs.name}/traces")
     if traces or not journal.is_locked:
-        with held(journal):
+        with open_run(journal):
             if traces:
                 added = add_traces(remote.repository, traces, TraceStore(journal).ref)
     history = (incoming.theirs if incoming.events else incoming.ours).history

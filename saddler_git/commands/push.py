@@ -3,7 +3,7 @@
 import logging
 
 from saddler_git.commands.transfer import JournalCopy, Transfer, clash
-from saddler_git.engine.run import held
+from saddler_git.engine.run import open_run
 from saddler_git.evodag.hooks import CHECKED
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.leaks import known_secrets, leaks
@@ -23,7 +23,7 @@ def push(
     repository = journal.repository
     check_name(repository, name)
     if not journal.is_locked:
-        with held(journal):
+        with open_run(journal):
             pass  # this publishes the last steps of a run that was killed
     if not (tip := repository.tip(journal.ref)):
         raise Unfinished(f"{journal.name} has only just begun.", "Push it after its first round.")

@@ -2,7 +2,7 @@
 
 import logging
 
-from saddler_git.engine.run import held
+from saddler_git.engine.run import open_run
 from saddler_git.engine.store import RunStore
 from saddler_git.evodag.git import GitError
 from saddler_git.model.candidates import Candidate
@@ -17,7 +17,7 @@ log = logging.getLogger("saddler_git")
 def rollback(store: RunStore, run_name: str | None, name: str | None) -> tuple[History, Candidate]:
     """Returns the run, and what was `best` before."""
     git = store.repository.git
-    with held(store.journal(run_name)) as run:
+    with open_run(store.journal(run_name)) as run:
         history, was = run.history, run.history.best
         if name is None and not was.parents:
             raise UsageError(f"Best is the seed of {run.name}.", "There is nothing to roll back.")

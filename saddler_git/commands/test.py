@@ -15,7 +15,7 @@ from saddler_git.engine.measurements import match, measurements, open_scheduler
 from saddler_git.engine.prices import quote, usual_usd
 from saddler_git.engine.progress import Progress
 from saddler_git.engine.rollouts import RolloutScheduler
-from saddler_git.engine.run import held
+from saddler_git.engine.run import open_run
 from saddler_git.engine.store import RunStore
 from saddler_git.evodag.runs import runs_of
 from saddler_git.model.candidates import Candidate
@@ -180,7 +180,7 @@ class _SealedTest:
 
     def _keep_in_run(self, result: SealedResult) -> None:
         """Store the result for `pr`, `report` and `push`, unless `iterate` has locked the run."""
-        with suppress(UsageError), held(self._store.journal(self._history.name)) as run:
+        with suppress(UsageError), open_run(self._store.journal(self._history.name)) as run:
             run.ledger.write(self._tested(result))
 
 

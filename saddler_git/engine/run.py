@@ -93,7 +93,7 @@ class Run:
 
 
 @contextmanager
-def held(journal: Journal) -> Iterator[Run]:
+def open_run(journal: Journal) -> Iterator[Run]:
     """Lock an existing run to add to it, and publish it afterwards."""
     with journal.writing() as events, published(Run(journal, events)) as run:
         yield run

@@ -9,7 +9,7 @@ from saddler_git.model.value import Report
 from saddler_git.search.metrics import fix_rate, hit_rate
 
 
-class Stage(Report, frozen=True):
+class StageSpend(Report, frozen=True):
     """The spend on one stage of rollouts, or on one kind of session on one model."""
 
     stage: str
@@ -37,7 +37,7 @@ class Summary(Report, frozen=True, kw_only=True):
     budget: Budget
     hit_rate: float | None
     fix_rate: float | None
-    stages: tuple[Stage, ...]
+    stages: tuple[StageSpend, ...]
 
 
 def summarize(history: History, running: bool = False) -> Summary:
@@ -67,7 +67,7 @@ def summarize(history: History, running: bool = False) -> Summary:
         budget=history.latest.budget,
         hit_rate=hit_rate(history),
         fix_rate=fix_rate(history),
-        stages=tuple(Stage(*group, tally(steps)) for group, steps in groups.items()),
+        stages=tuple(StageSpend(*group, tally(steps)) for group, steps in groups.items()),
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import asdict
 
 from saddler_git.model.history import History
-from saddler_git.model.money import Budget, Spend
+from saddler_git.model.money import Budget
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,11 @@ class Forecast:
         return cls(limits)
 
     @classmethod
-    def before_a_run(cls, budget: Budget, rollout: Spend) -> "Forecast":
-        """From what one rollout uses. Patches count as free."""
-        limits = {name: limit for name, limit in asdict(budget).items() if limit is not None}
-        return cls({name: LimitForecast(n, getattr(rollout, name)) for name, n in limits.items()})
+    def before_a_run(cls, budget: Budget, **rollout: float) -> "Forecast":
+        """From the `usd`, `tokens` and `minutes` that one rollout takes. Patches count as free."""
+        prices = {"rollouts": 1, **rollout}
+        limits = asdict(budget).items()
+        return cls({name: LimitForecast(n, prices.get(name, 0)) for name, n in limits if n})
 
     def rollouts_left(self, patches: int = 0) -> int | None:
         """After this many patches: 0 if they do not fit, and None if nothing limits rollouts."""

@@ -1,11 +1,12 @@
 """What a run and its `test` would cost, and how small a gain they could show."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
 from saddler_git.config.settings import Settings
 from saddler_git.model.cases import Cases
+from saddler_git.model.forecast import Forecast
 from saddler_git.model.money import Budget
 from saddler_git.model.steps import Outcome
 from saddler_git.model.value import Report
@@ -39,7 +40,11 @@ class Reach(Report, frozen=True):
 def price_of(settings: Settings, budget: Budget, cases: Cases, seen: Sequence[Outcome]) -> Price:
     costs = [outcome.usage.usd for outcome in seen if outcome.usage.usd is not None]
     usd, seconds = fmean(costs) if costs else None, fmean(outcome.seconds for outcome in seen)
-    rollouts = min(_most_rollouts(budget, usd, seen, seconds / settings.run.jobs), default=None)
+    tokens = fmean(outcome.usage.tokens.total if outcome.usage.tokens else 0 for outcome in seen)
+    forecast = Forecast.before_a_run(
+        budget, usd=usd or 0, tokens=tokens, minutes=seconds / settings.run.jobs / 60
+    )
+    rollouts = forecast.rollouts_left()
     search = usd if not usd else None if rollouts is None else rollouts * usd
     is_whole = settings.optimizer.price == 0 and search is not None
     if budget.usd is not None and not is_whole:
@@ -48,16 +53,6 @@ def price_of(settings: Settings, budget: Budget, cases: Cases, seen: Sequence[Ou
     test = None if usd is None else pairs * usd
     total = None if search is None or test is None else search + test
     return Price(usd, round(seconds, 3), rollouts, search, is_whole, pairs, test, total)
-
-
-def _most_rollouts(
-    budget: Budget, usd: float | None, seen: Sequence[Outcome], seconds: float
-) -> Iterator[int]:
-    tokens = fmean(outcome.usage.tokens.total if outcome.usage.tokens else 0 for outcome in seen)
-    limits = (budget.rollouts, 1), (budget.usd, usd), (budget.tokens, tokens)
-    for limit, each in (*limits, (budget.minutes, seconds / 60)):
-        if limit and each:
-            yield int(limit / each + 1e-9)
 
 
 def reach_of(cases: Cases, repetitions: int) -> Reach:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from saddler_git.engine.run import held
+from saddler_git.engine.run import open_run
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.repository import Repository, TreeEntry
 from saddler_git.model.candidates import Lesson
@@ -21,7 +21,7 @@ def large_run(folder, candidates):
     toy = Toy.make(folder, sizes=(60, 6, 6))
     toy.saddler("iterate", "--iterations", 1)
     repository = Repository.open(toy.path)
-    with held(Journal(repository, "run-1")) as run:
+    with open_run(Journal(repository, "run-1")) as run:
         history = run.history
         rollout = next(r for r in history.rollouts if r.split == "train")
         session = next(s for s in history.sessions if s.patch)

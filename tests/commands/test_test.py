@@ -1,6 +1,6 @@
 import pytest
 
-from saddler_git.engine.run import held
+from saddler_git.engine.run import open_run
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.candidates import Candidate
@@ -23,7 +23,7 @@ def searched(repo):
 
 def make_best(repo, files, name="run-1"):
     tree = repo.tree(repo.commit(files))
-    with held(Journal(Repository.open(repo.path), name)) as run:
+    with open_run(Journal(Repository.open(repo.path), name)) as run:
         draft = Candidate(tree=tree, parents=(0,), operation="patch", verdict="accepted", title="T")
         run.record(Chosen("best", run.commit(draft).number))
         run.end_round()

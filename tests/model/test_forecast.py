@@ -7,7 +7,7 @@ import pytest
 from saddler_git.model.events import Configured, Round
 from saddler_git.model.forecast import Forecast, LimitForecast
 from saddler_git.model.history import History
-from saddler_git.model.money import Budget, Spend, Usage
+from saddler_git.model.money import Budget, Usage
 from saddler_git.model.steps import Rollout, Session
 
 
@@ -40,5 +40,5 @@ def test_the_tightest_limit_decides_how_many_rollouts_are_left():
 
 
 def test_before_a_run_the_price_of_one_rollout_is_enough():
-    budget, rollout = Budget(iterations=3, usd=0.3, tokens=5), Spend(rollouts=1, usd=0.1)
-    assert Forecast.before_a_run(budget, rollout).rollouts_left() == 3
+    budget = Budget(iterations=3, usd=0.3, tokens=5)
+    assert Forecast.before_a_run(budget, usd=0.1, tokens=0).rollouts_left() == 3

@@ -2,7 +2,7 @@
 
 from saddler_git.cli.options import suggested_command
 from saddler_git.cli.render.output import dollars, print_commands, print_table, say, say_row, text
-from saddler_git.engine.summary import Stage, Summary, why_stopped
+from saddler_git.engine.summary import StageSpend, Summary, why_stopped
 from saddler_git.model.history import History
 from saddler_git.model.money import Budget, Spend
 from saddler_git.model.text import counted, one_line
@@ -68,7 +68,7 @@ def print_next(history: History, summary: Summary) -> None:
     print_commands({suggested_command(command): why for command, why in steps.items()})
 
 
-def _row(stage: Stage) -> tuple[str, ...]:
+def _row(stage: StageSpend) -> tuple[str, ...]:
     spend = stage.spend
     steps = counted(spend.rollouts or spend.sessions, "rollout" if spend.rollouts else "session")
     tokens = f"{spend.tokens:,}" if spend.tokens else ""

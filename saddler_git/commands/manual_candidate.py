@@ -1,0 +1,151 @@
+"""What `merge` and `revert` share: build the candidate, check it, measure it and commit it."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from math import hypot
+from statistics import fmean
+
+from msgspec.structs import replace
+
+from saddler_git.config.project import load_project
+from saddler_git.engine import starting
+from saddler_git.engine.budget import BudgetGuard
+from saddler_git.engine.components import Components
+from saddler_git.engine.lab import RunLab
+from saddler_git.engine.prices import quote, usual_usd
+from saddler_git.engine.progress import Progress
+from saddler_git.engine.run import open_run
+from saddler_git.engine.store import RunStore
+from saddler_git.evodag.merging import merge_trees
+from saddler_git.model.candidates import Candidate, Verdict
+from saddler_git.model.comparison import Comparison, compare
+from saddler_git.model.errors import Refused, UsageError
+from saddler_git.model.facts import Chosen
+from saddler_git.model.money import Budget
+from saddler_git.model.steps import Trial
+from saddler_git.model.text import counted, listed, one_line
+from saddler_git.search.policies.ranking import score
+from saddler_git.stats.interval import interval
+
+_MOST_SAMPLED = 100
+
+
+@dataclass(frozen=True)
+class CandidateMaker:
+    store: RunStore
+    lab: RunLab
+    components: Components
+    progress: Progress
+
+    def make(self, draft: Candidate, base: str) -> Candidate:
+        """Apply the change from `base` to the draft's tree to its first parent, and measure it."""
+        history, parent = self.lab.history, self.lab.history.candidates[draft.parents[0]]
+        tree = self._combine(base, parent.tree, draft)
+        same = (c for c in history.candidates if (c.tree, c.parents) == (tree, draft.parents))
+        if earlier := next(same, None):
+            self.progress.say(f"That is candidate {earlier.number}, which is measured already.")
+            return earlier
+        child = self._measure(replace(draft, tree=tree), parent)
+        assert child.confirm
+        verdict, gains, reason = _verdict(child.confirm)
+        child = self.lab.commit(replace(child, verdict=verdict, reason=reason))
+        if verdict == "accepted":
+            self.lab.record(Chosen("head", child.number, by_user=True))
+            if parent == history.best and (gains or child.operation == "revert"):
+                self.lab.record(Chosen("best", child.number, by_user=True))
+        self.lab.end_round()
+        return child
+
+    def _combine(self, base: str, ours: str, draft: Candidate) -> str:
+        repository = self.store.repository
+        tree, conflicts = merge_trees(repository, base, ours, draft.tree)
+        if conflicts:
+            resolved = self._has_optimizer() and self.lab.resolve(tree, conflicts, draft.title)
+            if not resolved:
+                self.lab.end_round()  # so that a repeated command gets a new session
+                raise Refused(
+                    f"The {draft.operation} conflicts in {listed(conflicts)}. Nothing was changed.",
+                    f"Settle it on a branch with `git {draft.operation}`, and pass that branch to "
+                    "`git saddler merge`.",
+                )
+            tree = resolved
+        if tree == ours:
+            raise UsageError(f"The {draft.operation} changes nothing.", "See `git saddler log`.")
+        # The limits do not apply to the other files of a user's own commit, such as a CI job.
+        scope, changes = self.components.project.scope, repository.changes(ours, tree)
+        changes = [c for c in changes if scope.component(c.path) or scope.decides_scores(c.path)]
+        if problem := "\n".join(
+            self.components.limits.check(changes)
+        ) or self.components.runner.verify(tree):
+            raise Refused(f"The {draft.operation} fails its checks, so it was not run.", problem)
+        return tree
+
+    def _has_optimizer(self) -> bool:
+        try:
+            self.components.optimizer(None).check()
+        except UsageError:
+            return False
+        return True
+
+    def _measure(self, child: Candidate, parent: Candidate) -> Candidate:
+        """Run both afresh on the cases that its patches fixed, and on a sample of the others."""
+        lab, history = self.lab, self.lab.history
+        patches = (p for n in child.parents for p in history.patches(history.candidates[n]))
+        aimed = [case for p in patches if p.evidence for case in p.evidence.flipped("fixed")]
+        others = list(lab.dev or lab.train)
+        lab.dice.rng("steer", history.round).shuffle(others)
+        cases = list(dict.fromkeys([*aimed, *others[:_MOST_SAMPLED]]))
+        repeats = [lab.fresh() for _ in cases]
+        trials = [
+            Trial(tree, case, repeat)
+            for case, repeat in zip(cases, repeats, strict=True)
+            for tree in (parent.tree, child.tree)
+        ]
+        usd = usual_usd(history.rollouts, self.components.project.settings.run.price)
+        self.progress.say(f"{one_line(child.title)}: {quote(len(trials), usd)} to measure it.")
+        rollouts = lab.run(trials, child.operation)
+        dev = [rollout for rollout in rollouts[1::2] if rollout.split == "dev"]
+        return replace(
+            child,
+            confirm=compare(rollouts[::2], rollouts[1::2], history.started.pass_score),
+            dev=score(dev) if dev and len(dev) == len(lab.dev) else None,
+        )
+
+
+def _verdict(pairs: Comparison) -> tuple[Verdict, bool, str]:
+    """The verdict, whether a gain is shown, and why. No gain is needed, as the user asked."""
+    differences = [fmean(case.after) - fmean(case.before) for case in pairs.cases]
+    low, high = interval([[difference] for difference in differences])
+    bounds = f"(95% interval {100 * low:+.1f} to {100 * high:+.1f} points)"
+    if not pairs.cases or (pairs.invalid and low <= 0):
+        lost = counted(pairs.invalid + pairs.dropped, "pair")
+        return "inconclusive", False, f"{lost} had no valid score."
+    if high < 0:
+        return "rejected", False, f"It scores lower than its parent {bounds}."
+    if sum(differences) < -hypot(*differences):  # by more than one standard error
+        return "inconclusive", False, f"It scores lower than its parent, perhaps by luck {bounds}."
+    if low > 0:
+        return "accepted", True, f"It scores higher than its parent {bounds}."
+    return "accepted", False, f"Neither a drop nor a gain is shown against its parent {bounds}."
+
+
+@contextmanager
+def candidate_maker(
+    store: RunStore, name: str | None, budget: Budget, progress: Progress
+) -> Iterator[CandidateMaker]:
+    """Lock the run. Measurements use its settings, but the budget that is given here."""
+    with open_run(store.journal(name)) as run:
+        history, repository = run.history, store.repository
+        if run.has_unmeasured_patch:
+            raise UsageError(
+                f"{run.name} was stopped with a paid patch still to be measured.",
+                "Let `git saddler iterate` finish that first, under a higher limit if need be.",
+            )
+        project = starting.flagged(
+            load_project(repository.root, store.config), history.latest.flags
+        )
+        with Components(repository, project, history.seed.tree) as components:
+            starting.refuse_changes(history.started, run.name, components)
+            with closing(RunLab(run, components, BudgetGuard(budget), progress)) as lab:
+                yield CandidateMaker(store, lab, components, progress)
