@@ -42,18 +42,15 @@ class RoundPatches:
     def _attempt(
         self, tasks: Sequence[Diagnose], previous: dict[int, Session | None]
     ) -> tuple[dict[int, Session], OutOfBudget | None]:
-        """Make one attempt at each task whose index is in `previous`, its attempt before this.
+        """Make one attempt at each task in `previous`, which maps its index to its last attempt.
 
         Returns the sessions that the budget allowed, and the limit that stopped the others.
         """
         requests = {i: self._sessions.request(tasks[i], before) for i, before in previous.items()}
-        sessions = {
-            i: s for i, request in requests.items() if (s := self._sessions.stored(request))
-        }
+        sessions = {i: s for i in requests if (s := self._sessions.stored(requests[i]))}
         unpaid = [i for i in requests if i not in sessions]
-        allowed = unpaid[
-            : 0 if self._history.stalled else self._rollouts.budget_guard.iterations_left
-        ]
+        left = 0 if self._history.stalled else self._rollouts.budget_guard.iterations_left
+        allowed = unpaid[:left]
         limit = OutOfBudget("iterations") if allowed != unpaid else None
         taken = {step.iteration for step in self._history.open if isinstance(step, Session)}
         numbers = (n for n in count(self._history.spend.iterations + 1) if n not in taken)
