@@ -13,6 +13,7 @@ COMMANDS = {
     "Set up": {
         "init": "Write a saddler.yaml that fits this repository",
         "doctor": "Check the set-up on one case, and price a run",
+        "cases": "Look at the cases, and find the bad ones",
         "demo": "Improve a small agent with no key, network or money",
         "hook": "Run the check of a git hook, from a hook of your own",
     },

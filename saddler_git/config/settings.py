@@ -12,13 +12,15 @@ from saddler_git.model.money import Price
 Command = str | tuple[str, ...]
 """A string for the shell, or a list of arguments."""
 
-TextJudge = Literal["exact", "contains", "regex", "json", "number", "exit-code"]
+TextJudge = Literal["exact", "contains", "regex", "json", "number", "answer", "math", "exit-code"]
 
 
 class Fields(Section, frozen=True):
     id: str | None = None
     input: str | tuple[str, ...] | None = None
     expected: str | None = None
+    hidden: tuple[str, ...] = ()
+    visible: tuple[str, ...] = ()
 
 
 class CaseSettings(Section, frozen=True):

@@ -1,0 +1,1 @@
+"""What each `cases` subcommand does."""
