@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from msgspec.structs import replace
 
@@ -58,6 +58,8 @@ class BudgetGuard:
         self._limits = {name: _UsageLimit(name, n) for name, n in limits.items() if n is not None}
         self._began = time.monotonic() - 60 * minutes
         self._in_flight: Counter[str] = Counter()
+        self._allowances: list[float] = []
+        """The dollars that each running session may spend."""
         self._changed = threading.Condition()
         self._unenforceable: UsageError | None = None
         steps = list(paid)
@@ -76,8 +78,10 @@ class BudgetGuard:
 
     @property
     def usd_left(self) -> float | None:
+        """What is neither spent nor allowed to a running session."""
         with self._changed:
-            return self._limits["usd"].left(Counter()) if "usd" in self._limits else None
+            usd = self._limits.get("usd")
+            return usd.left(Counter()) - sum(self._allowances) if usd else None
 
     @property
     def iterations_left(self) -> int | None:
@@ -106,6 +110,31 @@ class BudgetGuard:
                 self._in_flight[kind] -= 1
                 self._changed.notify_all()
 
+    @contextmanager
+    def admit_session(self, kind: str, parallel: int) -> Iterator[float | None]:
+        """Like `admit`, and yields the dollars that the session may spend.
+
+        Up to `parallel` sessions share what is left, so that together they cannot spend more.
+        """
+        with ExitStack() as admitted:
+            with self._changed:
+                admitted.enter_context(self.admit(kind))
+                if (allowance := self._allowance(kind, parallel)) is not None:
+                    self._allowances.append(allowance)
+                    admitted.callback(self._release, allowance)
+            yield allowance
+
+    def _allowance(self, kind: str, parallel: int) -> float | None:
+        if (left := self.usd_left) is None:
+            return None
+        # The first session of a kind runs alone, since its cost is unknown.
+        highest = self._limits["usd"].highest.get(kind, left)
+        return max(highest, left / max(1, parallel - len(self._allowances)))
+
+    def _release(self, allowance: float) -> None:
+        with self._changed:
+            self._allowances.remove(allowance)
+
     def charge(self, step: Rollout | Session) -> None:
         """Count a finished step. Call this inside its `admit` block."""
         with self._changed:
@@ -123,6 +152,10 @@ class BudgetGuard:
             return "minutes"
         if kind == "rollout" and budget.rollouts is not None and rollouts >= budget.rollouts:
             return "rollouts"
+        if self._allowances and (left := self.usd_left) is not None:
+            needed = self._limits["usd"].highest.get(kind, 0.0)
+            if left <= _ROUNDING or needed > left + _ROUNDING:
+                return "usd"
         full = (g.name for g in self._limits.values() if not g.admits(kind, self._in_flight))
         return next(full, None)
 

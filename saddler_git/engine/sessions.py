@@ -81,16 +81,17 @@ class SessionScheduler:
         """For each request its session, or the limit that left no room for it."""
         if requests:
             self._progress.begin(requests[0].task.kind, len(requests))
-        futures = [self._pool.submit(self._attempts, request) for request in requests]
+        parallel = min(len(requests), self._components.project.settings.search.parallel)
+        futures = [self._pool.submit(self._attempts, request, parallel) for request in requests]
         wait(futures)  # if one fails, the others are still being paid for
         return [future.result() for future in futures]
 
-    def _attempts(self, request: SessionRequest) -> Session | OutOfBudget:
+    def _attempts(self, request: SessionRequest, parallel: int) -> Session | OutOfBudget:
         if stored := self.stored(request):
             return stored
         for _ in range(_TRIES):
             try:
-                session = self._attempt(request)
+                session = self._attempt(request, parallel)
             except OutOfBudget as limit:
                 return limit
             if session.key == request.key or self._closing.is_set():
@@ -101,11 +102,11 @@ class SessionScheduler:
             "Mend it and repeat the command. What was paid for is kept.",
         )
 
-    def _attempt(self, request: SessionRequest) -> Session:
+    def _attempt(self, request: SessionRequest, parallel: int) -> Session:
         """Run one session and store it. One that must be repeated is stored under a random key."""
         task, began = request.task, monotonic()
         with (
-            self._budget_guard.admit(task.kind),
+            self._budget_guard.admit_session(task.kind, parallel) as max_usd,
             self._run.ledger.traces.draft() as trace,
             self._workspace(task) as (folder, workspace),
         ):
@@ -117,7 +118,7 @@ class SessionScheduler:
                 iteration=request.iteration,
                 refusal=request.refusal,
                 verify=partial(self._verify, task, workspace) if workspace else None,
-                max_usd=self._budget_guard.usd_left,
+                max_usd=max_usd,
             )
             cut_off = self._closing.is_set() and result.status == "failed"
             if cut_off and result.usage in (Usage(), FREE):

@@ -3,6 +3,7 @@
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 
 import pytest
 
@@ -66,3 +67,20 @@ def test_an_unknown_cost_counts_as_the_dearest_and_time_carries_over():
     )
     assert (budget_guard.usd_left, budget_guard.spend.cost_usd) == (1, None)
     assert spend_all(BudgetGuard(Budget(minutes=5), minutes=5), [step()]) == {"minutes"}
+
+
+@pytest.mark.parametrize(("limit", "parallel"), [(10, 4), (10, 1), (3.5, 4), (2, 3)])
+def test_parallel_sessions_that_spend_all_they_may_stay_within_the_limit(limit, parallel):
+    def session(usd):
+        return Session(key="", kind="diagnose", status="answered", usage=Usage(usd))
+
+    def hold(_):
+        with suppress(OutOfBudget), budget_guard.admit_session("diagnose", parallel) as allowed:
+            time.sleep(0.01)
+            budget_guard.charge(session(allowed))
+            return allowed
+
+    budget_guard = BudgetGuard(Budget(usd=limit), [session(1.0)])
+    with ThreadPoolExecutor(4) as pool:
+        allowed = [usd for usd in pool.map(hold, range(4)) if usd is not None]
+    assert min(allowed) >= 1 and limit - 1 < budget_guard.spend.usd <= limit
