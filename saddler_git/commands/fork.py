@@ -32,6 +32,7 @@ def fork(store: RunStore, source: str | None, iteration: int, name: str | None) 
         if existing:
             raise UsageError(f"{new.name} was begun meanwhile.", "Repeat the command.")
         TraceStore(new).inherit(TraceStore(old))
+        store.claim(new)
         new.append(*copied)
         run = Run(new, copied)
         for tree in run.history.waiting:

@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 from saddler_git.config.project import load_project
 from saddler_git.engine import readiness, starting
 from saddler_git.engine.budget import BudgetGuard
+from saddler_git.engine.cache_keys import KEY_VERSION
 from saddler_git.engine.components import Components
 from saddler_git.engine.lab import RunLab
 from saddler_git.engine.progress import Progress
@@ -36,7 +37,8 @@ def iterate(store: RunStore, options: IterateOptions, progress: Progress) -> His
     configured = starting.configuration(project, flags)
     for reminder in starting.reminders(project, flags, options):
         progress.say(reminder)
-    with Components(repository, project, repository.tree_of(commit)) as components:
+    version = before.started.key_version if before else KEY_VERSION
+    with Components(repository, project, repository.tree_of(commit), version) as components:
         if before:
             starting.refuse_changes(before.started, journal.name, components)
         elif options.start is None:
@@ -62,6 +64,7 @@ def _start_run(
     store: RunStore, journal: Journal, components: Components, commit: str
 ) -> list[Event]:
     started = starting.first_event(store, journal.name, components, commit)
+    store.claim(journal)
     journal.append(started)
     return [started]
 

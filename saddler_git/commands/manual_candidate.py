@@ -145,7 +145,8 @@ def candidate_maker(
         project = starting.flagged(
             load_project(repository.root, store.config), history.latest.flags
         )
-        with Components(repository, project, history.seed.tree) as components:
+        version = history.started.key_version
+        with Components(repository, project, history.seed.tree, version) as components:
             starting.refuse_changes(history.started, run.name, components)
             with closing(RunLab(run, components, BudgetGuard(budget), progress)) as lab:
                 yield CandidateMaker(store, lab, components, progress)

@@ -1,27 +1,46 @@
 """Digests of what a score depends on: they find a stored rollout, and notice a changed setting."""
 
+import os
 from functools import cached_property
+from pathlib import Path
 
 from saddler_git.adapters.adapt import Adapted
 from saddler_git.config.project import Project
 from saddler_git.config.settings import CustomJudge
+from saddler_git.engine.variables import measured_variables, without_secrets
 from saddler_git.model.cases import SPLITS, Split
 from saddler_git.model.steps import Trial
 from saddler_git.model.value import digest
 from saddler_git.optimizer.grading import grader_identity
+from saddler_git.process.commands import words
+
+KEY_VERSION = 2
+"""Version 2 added the values of variables, and the address and script of a rubric's judge.
+
+A run keeps the version that it began with, so that it finds what it has paid for. Where a project
+has none of these, both versions give the same keys.
+"""
+_VARIABLES = "a variable in `run.env` or in a linked env file"
+_GRADER = "the address or the script of the rubric's judge"
+_SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 
 
 class CacheKeys:
     """`seed` is the tree in which a judge's command runs."""
 
-    def __init__(self, adapted: Adapted, seed: str) -> None:
+    def __init__(self, adapted: Adapted, seed: str, version: int = KEY_VERSION) -> None:
         self._cases, self._run = adapted.cases, adapted.project.settings.run
-        self._measuring = measuring = _measuring(adapted)
+        measuring = _measuring(adapted)
+        variables = measured_variables(adapted.project) if version > 1 else []
+        grader = _grader(adapted.project) if version > 1 else []
+        if variables:
+            measuring[_VARIABLES] = variables
+        self._measuring = measuring | ({_GRADER: grader} if grader else {})
         # Whether there is a judge decides what the agent sees, but which one does not.
         running = measuring | {"run.judge": bool(measuring["run.judge"])}
         self._running = digest(adapted.project.prefix, running)
         reads_the_seed = isinstance(self._run.judge, CustomJudge) and self._run.judge.command
-        self._judging = digest(measuring["run.judge"], seed if reads_the_seed else None)
+        self._judging = digest(measuring["run.judge"], seed if reads_the_seed else None, *grader)
 
     def rollout(self, trial: Trial) -> str:
         """A digest of all that decides what the agent does."""
@@ -70,5 +89,27 @@ def _measuring(adapted: Adapted) -> dict[str, object]:
 
 def _judge(project: Project) -> object:
     judge = project.settings.run.judge
-    by_a_model = isinstance(judge, CustomJudge) and judge.rubric
-    return (judge, grader_identity(project)) if by_a_model else judge
+    return (judge, grader_identity(project)) if _has_rubric(project) else judge
+
+
+def _has_rubric(project: Project) -> bool:
+    judge = project.settings.run.judge
+    return isinstance(judge, CustomJudge) and bool(judge.rubric)
+
+
+def _grader(project: Project) -> list[str | bytes]:
+    """Where a rubric is sent to be scored: the server's address, or the text of the scripts."""
+    options = project.settings.optimizer.options if _has_rubric(project) else {}
+    address, command = options.get("base_url"), options.get("command")
+    named = words(command) if isinstance(command, str | list | tuple) else []
+    files = (project.root / project.prefix / str(word) for word in named)
+    scripts = [file.read_bytes() for file in files if _is_script(file)]
+    return [without_secrets(str(address)).rstrip("/"), *scripts] if address else [*scripts]
+
+
+def _is_script(file: Path) -> bool:
+    """Other files in a command, such as its interpreter or its log, do not say how it scores."""
+    if not os.path.isfile(file):  # noqa: PTH113 (`Path.is_file` raises on a very long word)
+        return False
+    with file.open("rb") as opened:
+        return file.suffix in _SCRIPT_SUFFIXES or opened.read(2) == b"#!"

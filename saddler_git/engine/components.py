@@ -7,7 +7,7 @@ from pathlib import Path
 from saddler_git.adapters.adapt import adapt
 from saddler_git.config.project import Project
 from saddler_git.config.settings import CustomJudge
-from saddler_git.engine.cache_keys import CacheKeys
+from saddler_git.engine.cache_keys import KEY_VERSION, CacheKeys
 from saddler_git.evodag.repository import SUBMODULE, Repository
 from saddler_git.evodag.traces import TraceStore
 from saddler_git.limits import Limits
@@ -21,12 +21,14 @@ from saddler_git.rollouts.ray.runner import RayRunner
 class Components(ExitStack):
     """A context manager that closes every part it made. A judge's command runs in `seed`."""
 
-    def __init__(self, repository: Repository, project: Project, seed: str) -> None:
+    def __init__(
+        self, repository: Repository, project: Project, seed: str, key_version: int = KEY_VERSION
+    ) -> None:
         super().__init__()
         self.repository, self.seed = repository, seed
         adapted = adapt(project)
         self.project, self.cases = adapted.project, adapted.cases
-        self._guidance, self._keys = adapted.guidance, CacheKeys(adapted, seed)
+        self._guidance, self._keys = adapted.guidance, CacheKeys(adapted, seed, key_version)
         self.key, self.judge = self._keys.rollout, self._keys.judge
 
     @property

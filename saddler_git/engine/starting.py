@@ -11,6 +11,7 @@ from uuid import uuid4
 from msgspec.structs import asdict
 
 from saddler_git.config.project import Project
+from saddler_git.engine.cache_keys import KEY_VERSION
 from saddler_git.engine.components import Components
 from saddler_git.engine.store import RunStore
 from saddler_git.evodag.journal import Journal
@@ -118,8 +119,8 @@ def refuse_changes(started: Started, name: str, components: Components) -> None:
     """Raise if cases or settings changed so that new scores would not compare with old ones."""
     if started.config != components.project.config:
         raise UsageError(f"{name} belongs to {started.config}.", "Name that with `--config`.")
-    now = _digests(components)
-    if changed := [what for what, was in started.digests.items() if now.get(what) != was]:
+    now, was = _digests(components), started.digests
+    if changed := [what for what in now | was if now.get(what) != was.get(what)]:
         raise UsageError(
             f"Since {name} began, this changed: {', '.join(changed)}.",
             f"Change it back to continue, or {_NEW}.",
@@ -148,6 +149,7 @@ def first_event(store: RunStore, name: str, components: Components, commit: str)
         sizes={split: len(components.cases.ids[split]) for split in SPLITS},
         digests=_digests(components),
         inherited=_inheritance(store, set(components.cases.ids["train"])),
+        key_version=KEY_VERSION,
     )
 
 

@@ -1,5 +1,6 @@
 """Finds the runs, candidates and commits of a repository and its settings file."""
 
+import os
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,6 +13,8 @@ from saddler_git.model.candidates import Candidate
 from saddler_git.model.errors import SaddlerError, UsageError
 from saddler_git.model.events import Event, Started
 from saddler_git.model.history import History
+
+_BEGUN_IN = "worktree"
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,23 @@ class RunStore:
         return cls(repository, path.relative_to(repository.root).as_posix())
 
     def latest_run(self) -> str | None:
-        return next(reversed(runs_of(self.repository, self.config)), None)
+        """The newest run that no other worktree began, or else the newest of all."""
+        names = list(runs_of(self.repository, self.config))
+        ours = [name for name in names if not self._was_begun_elsewhere(name)]
+        return next(reversed(ours or names), None)
+
+    def claim(self, journal: Journal) -> None:
+        """Record that this worktree begins the run. The record stays on this machine."""
+        (journal.folder / _BEGUN_IN).write_bytes(self._worktree)
+
+    def _was_begun_elsewhere(self, run: str) -> bool:
+        record = Journal(self.repository, run).folder / _BEGUN_IN
+        return record.exists() and record.read_bytes() != self._worktree
+
+    @property
+    def _worktree(self) -> bytes:
+        """Git's own name for this worktree, which stays the same when its folder is moved."""
+        return os.fsencode(os.path.relpath(self.repository.git_dir, self.repository.common))
 
     def journal(self, run: str | None = None) -> Journal:
         """The journal of the named run, or else of this settings file's latest run."""

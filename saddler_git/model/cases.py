@@ -21,6 +21,8 @@ class Case(Value, frozen=True):
     """The row's other columns, which `SADDLER_CASE` passes on."""
     digest: str = ""
     """A digest of all that a rollout sees of the case, including its fixture but not `expected`."""
+    files_digest: str | None = None
+    """A digest of the fixture as it was when the case was read."""
 
 
 class Cases:

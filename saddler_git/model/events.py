@@ -44,6 +44,8 @@ class Started(Tagged, tag="started", frozen=True, kw_only=True):
     digests: dict[str, str]
     """A digest of each split and setting that scores depend on, by the name users know it by."""
     inherited: Inheritance = Inheritance()
+    key_version: int = 1
+    """What the run's cache keys are digests of: see `engine/cache_keys.py`."""
 
 
 class Configured(Tagged, tag="configured", frozen=True, kw_only=True):

@@ -28,8 +28,13 @@ class Traces(Protocol):
 class Runner(Protocol):
     """Runs the user's commands on trees. Every method blocks, and threads may call at once."""
 
-    def run(self, tree: str, case: Case, repeat: int, trace: Path) -> Outcome:
-        """Make one attempt, and leave its trace, size-capped and masked, in the empty folder."""
+    def run(
+        self, tree: str, case: Case, repeat: int, trace: Path, watch: tuple[str, ...] = ()
+    ) -> Outcome:
+        """Make one attempt, and leave its trace, size-capped and masked, in the empty folder.
+
+        The outcome says which of the files in `watch` were read.
+        """
 
     def rescore(self, case: Case, trace: Path) -> Outcome | None:
         """Judge a stored trace again. None if it lacks something that the judge needs."""

@@ -33,6 +33,12 @@ class Outcome(Value, frozen=True):
     seconds: float = 0.0
     witnessed: bool = False
     """The agent was seen to read a file of the candidate's harness. Few attempts are watched."""
+    reads: dict[str, bool] = {}
+    """Whether each file that was to be watched was read. One that could not be is left out."""
+    retry_after: float = 0.0
+    """For an outage, the seconds that the server asked its clients to wait."""
+    may_be_own_fault: bool = False
+    """For an outage: the harness could cause it too, so it is a crash if the parent runs well."""
 
 
 class Step(Tagged, frozen=True, kw_only=True):
@@ -59,6 +65,7 @@ class Rollout(Step, tag="rollout", frozen=True, kw_only=True):
     status: Status = "scored"
     feedback: str = ""
     witnessed: bool = False
+    reads: dict[str, bool] = {}
     judge: str = ""
     """A digest of the judge and of `expected`, for which alone the score is valid."""
 

@@ -9,6 +9,11 @@ from saddler_git.model.errors import UsageError
 from saddler_git.process.scratch import scratch_root
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
+_ASSIGNMENT = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*"""
+    r"""(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?$)""",
+    re.MULTILINE,
+)
 _NOT_INHERITED = re.compile(
     r"GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|PREFIX)|OLDPWD"
     r"|SADDLER_(CASE|REPEAT|WORK|OUT|SESSION)"
@@ -34,6 +39,16 @@ def _expand(key: str, value: str) -> str:
                 f"Export {name}, or take it out of saddler.yaml.",
             )
     return VARIABLE.sub(lambda found: os.environ[found[1]], value)
+
+
+def is_env_file(path: Path) -> bool:
+    """Whether it is a file with a name such as `.env`, `.env.local`, `prod.env` or `.envrc`."""
+    return ".env" in path.name and path.is_file()
+
+
+def read_env_file(path: Path) -> dict[str, str]:
+    found = _ASSIGNMENT.findall(path.read_text("utf-8-sig", errors="replace"))
+    return {name: "".join(values).strip() for name, *values in found}
 
 
 def prefixes(env: Mapping[str, str]) -> list[Path]:

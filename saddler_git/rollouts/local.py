@@ -67,14 +67,18 @@ class LocalRunner:
         with self._on_disk():
             Preflight(self._builder, self._seed).check(sandboxed=self.sandboxed)
 
-    def run(self, tree: str, case: Case, repeat: int, trace: Path) -> Outcome:
+    def run(
+        self, tree: str, case: Case, repeat: int, trace: Path, watch: tuple[str, ...] = ()
+    ) -> Outcome:
         if refusal := self._scoring.refusal(case) or self._setup_failed.get(tree):
             return refusal
         with self._on_disk(), self._workdir(case) as workdir:
             before = Snapshot(workdir.work)
-            watch = self._reads.wants_to_watch()
+            canary = self._reads.wants_to_watch()
             try:
-                with self._isolation.checkout(CheckoutSpec(tree, "agent"), watch=watch) as checkout:
+                with self._isolation.checkout(
+                    CheckoutSpec(tree, "agent"), watch=canary
+                ) as checkout:
                     self._setup_worked.add(tree)
                     result = self._run_agent(checkout, case, repeat, workdir)
                     self._reads.record(checkout.watched, read := checkout.read())

@@ -2,6 +2,11 @@
 
 import json
 
+from saddler_git.commands.fork import fork
+from saddler_git.commands.iterate import iterate
+from saddler_git.engine.progress import Progress
+from saddler_git.engine.starting import IterateOptions
+from saddler_git.engine.store import RunStore
 from tests.support.toy import Toy
 
 
@@ -37,3 +42,17 @@ if request["kind"] == "reflect":
     toy.write({"train.jsonl": "".join(kept), "test.jsonl": moved})
     toy.saddler("iterate", "--new", "--rollouts", 1)
     assert [lesson["text"] for lesson in toy.json("lessons")] == ["Mind 1.", "Mind 2."]
+
+
+def test_each_worktree_goes_on_with_the_run_that_it_began(tmp_path):
+    toy = Toy.make(tmp_path, sizes=(2, 1, 1))
+    toy.git("worktree", "add", "-q", str(tmp_path / "second"))
+    first, second = (RunStore.find(p / "saddler.yaml") for p in (toy.path, tmp_path / "second"))
+
+    def run(store, new=False):
+        return iterate(store, IterateOptions(new=new, flags={"rollouts": 3}), Progress()).name
+
+    assert [run(first), run(second), run(second, new=True)] == ["run-1", "run-1", "run-2"]
+    assert [run(first), run(second)] == ["run-1", "run-2"]
+    assert fork(second, None, 0, None).name == second.latest_run() == "run-3"
+    assert first.latest_run() == "run-1"

@@ -148,9 +148,11 @@ class RunnerActor:
         runner.check()
         return runner.sandboxed
 
-    def run(self, tree: str, case: Case, repeat: int) -> tuple[Outcome, dict[str, bytes]]:
+    def run(
+        self, tree: str, case: Case, repeat: int, watch: tuple[str, ...]
+    ) -> tuple[Outcome, dict[str, bytes]]:
         with self._scratch.folder() as trace:
-            outcome = self._opened[0].run(tree, self._local_case(case), repeat, trace)
+            outcome = self._opened[0].run(tree, self._local_case(case), repeat, trace, watch)
             return outcome, read_files(trace)
 
     def rescore(self, case: Case, files: Mapping[str, bytes]) -> Outcome | None:

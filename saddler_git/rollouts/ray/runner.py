@@ -72,9 +72,11 @@ class RayRunner:
         """Raise `UsageError` for what would go wrong on any node."""
         self.sandboxed = all(node.sandboxed for node in self._pool.wait_until_ready())
 
-    def run(self, tree: str, case: Case, repeat: int, trace: Path) -> Outcome:
+    def run(
+        self, tree: str, case: Case, repeat: int, trace: Path, watch: tuple[str, ...] = ()
+    ) -> Outcome:
         def attempt(node: RemoteNode) -> Outcome:
-            answer: tuple[Outcome, dict[str, bytes]] = node.call("run", tree, case, repeat)
+            answer: tuple[Outcome, dict[str, bytes]] = node.call("run", tree, case, repeat, watch)
             outcome, files = answer
             node.witnessed |= outcome.witnessed
             write_files(files, trace)

@@ -1,0 +1,56 @@
+"""The values that reach the agent from outside its tree, less secrets, for its cache key.
+
+Keys are pushed with a run, and a digest of a weak password can be guessed. So a secret is left out
+altogether, which also lets a user rotate one without paying for anything again.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+
+from saddler_git.config.project import Project
+from saddler_git.process.environment import VARIABLE, is_env_file, read_env_file
+from saddler_git.process.secrets import Secrets
+
+_SECRET_NAME = re.compile(
+    r"(?:KEYS?|TOKEN|SECRETS?|PASSWORDS?|PASSWD|PASSPHRASE|CREDENTIALS?)(?:_|\d*$)"
+    r"|(?:^|_)(?:PASS|PWD?|PIN|PAT|AUTH|AUTHORIZATION|BEARER|JWT|COOKIES?|DSN|SALT|SIG|SIGNATURE"
+    r"|HEADERS?|WEBHOOK|(?:API|ACCESS)_TOKENS)(?:_|\d*$)",
+    re.IGNORECASE,
+)
+_MACHINE_SPECIFIC = re.compile(
+    r"(?:PYTHON|NODE_|CLASS|GO|(?:DY)?LD_LIBRARY_)?PATH|HOME|TMPDIR|USER|VIRTUAL_ENV"
+)
+"""These say where things are on one machine. A run must be able to go on in another clone."""
+_URL_LOGIN = re.compile(r"(?<=://)[^\s/]*@")
+_SECRET_FIELD = re.compile(
+    r"""(?:key|token|secret|pass(?:word|wd)?|pwd|sig(?:nature)?|auth(?:orization)?|credential)"""
+    r"""["']?\s*[=:]\s*(?:"[^"]*"|'[^']*'|[^&;]*)""",
+    re.IGNORECASE,
+)
+"""A secret inside a query string, a connection string or JSON."""
+
+
+def measured_variables(project: Project) -> list[tuple[str, str, str | None]]:
+    """The source, name and value of each `${NAME}` in `run.env` and each line of an env file."""
+    return sorted(
+        (source, name, value and without_secrets(value))
+        for source, name, value in _variables(project)
+        if not (_SECRET_NAME.search(name) or _MACHINE_SPECIFIC.fullmatch(name))
+    )
+
+
+def without_secrets(value: str) -> str:
+    """The value without a URL's login, fields with a secret's name, or text shaped like a key."""
+    return Secrets({}).mask(_SECRET_FIELD.sub("", _URL_LOGIN.sub("", value)))
+
+
+def _variables(project: Project) -> Iterator[tuple[str, str, str | None]]:
+    for key, template in project.settings.run.env.items():
+        # A variable of any name is a secret where the template puts a secret.
+        public = "" if _SECRET_NAME.search(key) else without_secrets(template)
+        for name in set(VARIABLE.findall(public)):
+            yield f"run.env.{key}", name, os.environ.get(name)
+    for link in project.scope.links:
+        if is_env_file(file := project.root / link):
+            yield from ((link, name, value) for name, value in read_env_file(file).items())
