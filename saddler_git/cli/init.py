@@ -24,10 +24,6 @@ from saddler_git.onboarding.detect.proposal import Proposal, PytestRun
 from saddler_git.onboarding.init import write_settings
 from saddler_git.onboarding.templates import copy_template, introduction, template_names
 
-_PIPELINE = """\
-It judges each request that touches the harness. On a schedule it also searches, and spends \
-`budget` each time. The opening comments say what is left to set."""
-
 
 @click.command()
 @click.option(
@@ -50,8 +46,9 @@ def init(template: str | None, hooks: bool) -> None:
     config = config.parent.resolve() / config.name
     repository = Repository.open(config.parent)
     if template and template in PIPELINES:
-        _print_files(write_pipeline(RunStore.find(config_path()), template))
-        say(_PIPELINE)
+        files, advice = write_pipeline(RunStore.find(config_path()), template)
+        _print_files(files)
+        say(advice)
     elif template:
         _write_template(template, config)
     elif not (hooks and config.exists()):

@@ -5,9 +5,8 @@ import click
 from saddler_git.cli.options import json_option, run_option, with_store
 from saddler_git.cli.render.output import print_json, say
 from saddler_git.cli.render.transfer import describe_transfer
-from saddler_git.commands.push import push
+from saddler_git.commands.push import destination, push
 from saddler_git.engine.store import RunStore
-from saddler_git.evodag.remotes import Remote
 
 
 @click.command("push")
@@ -29,10 +28,11 @@ def push_command(
 ) -> None:
     """Send a run's journal, candidates and branches to REMOTE (origin), all or none.
 
-    Another run under the same name is refused, and so is a journal that has diverged.
+    Another run under the same name is refused, and so is a journal that has diverged. A
+    REMOTE that ends in .bundle is written as a file, which `fetch` reads.
     """
-    journal, to = store.journal(run), Remote.named(store.repository, remote)
-    sent = push(journal, to, alias or journal.name, traces, allow_secrets)
+    journal = store.journal(run)
+    sent = push(journal, destination(journal, remote), alias or journal.name, traces, allow_secrets)
     if as_json:
         return print_json(sent)
     renamed = f" as {sent.remote_run}" if sent.remote_run != sent.run else ""

@@ -4,16 +4,25 @@ import logging
 
 from saddler_git.commands.transfer import JournalCopy, Transfer, clash
 from saddler_git.engine.run import open_run
+from saddler_git.evodag.bundle import Bundle
 from saddler_git.evodag.hooks import CHECKED
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.leaks import known_secrets, leaks
 from saddler_git.evodag.refs import Refs, check_name
-from saddler_git.evodag.remotes import TRANSFER_REFS, Move, Remote
+from saddler_git.evodag.remotes import TRANSFER_REFS, Move, Remote, is_bundle
 from saddler_git.evodag.traces import TraceStore
 from saddler_git.evodag.transfer import add_traces, journal_at
 from saddler_git.model.errors import Refused, Unfinished
 
 log = logging.getLogger("saddler_git")
+
+
+def destination(journal: Journal, name: str | None) -> Remote:
+    """A remote, or a bundle file that holds the run but not the history before its seed."""
+    repository, started = journal.repository, journal.started()
+    if not (name and is_bundle(repository, name) and started):
+        return Remote.named(repository, name)
+    return Bundle(repository, name, repository.git("rev-parse", f"{started.seed.commit}^@").split())
 
 
 def push(
@@ -30,7 +39,7 @@ def push(
     pushing = _Push(remote, JournalCopy(journal.name, journal_at(repository, tip)), name)
     moves = pushing.plan(tip)
     sent = {ref: move.new for ref, move in moves.items() if move.new}
-    if not allow_secrets and (found := list(leaks(repository, sent, pushing.there.values()))):
+    if not allow_secrets and (found := list(leaks(repository, sent, remote.has(pushing.there)))):
         raise Refused(
             "\n".join(found[:10]),
             "Nothing was sent. If that is no secret, or is revoked, add `--allow-secrets`.",

@@ -1,7 +1,8 @@
 """A remote repository, reached with the user's own credentials, hooks and settings."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from saddler_git.evodag.git import Git, GitError
@@ -16,6 +17,10 @@ _FETCH = (
     *("fetch", "--quiet", "--refmap=", "--no-prune", "--no-tags", "--no-write-fetch-head"),
     *("--no-recurse-submodules", "--no-auto-gc"),
 )
+_WORKFLOWS = (
+    "These commits hold a version of a workflow file that no branch there has. GitHub takes that "
+    "only from a token that may write workflows: in CI, store one as the secret SADDLER_TOKEN."
+)
 
 
 class Move(NamedTuple):
@@ -23,6 +28,13 @@ class Move(NamedTuple):
 
     old: str | None
     new: str | None
+
+
+def is_bundle(repository: Repository, name: str) -> bool:
+    """Whether this names a bundle file, and not a remote, a URL or a repository that ends so."""
+    if not name.endswith(".bundle") or ":" in name or Path(name).is_dir():
+        return False
+    return name not in repository.git("remote").splitlines()
 
 
 class Remote:
@@ -41,6 +53,8 @@ class Remote:
     @classmethod
     def named(cls, repository: Repository, name: str | None) -> "Remote":
         names = repository.git("remote").splitlines()
+        if name and is_bundle(repository, name):
+            return cls(repository, str(Path(name).resolve()))  # git runs in another folder
         if name and (name in names or set(name) & set(":/.")):
             return cls(repository, name)
         if not name and (usual := cls.usual(repository)):
@@ -62,6 +76,10 @@ class Remote:
     def refs(self, *patterns: str) -> dict[str, str]:
         rows = (row.split("\t") for row in self._read("ls-remote", "--", self.name, *patterns))
         return {ref: target for target, ref in rows}
+
+    def has(self, refs: Mapping[str, str]) -> Sequence[str]:
+        """The commits whose history a push leaves out, given the `refs` that are there."""
+        return list(refs.values())
 
     def default_branch(self) -> str | None:
         rows = self._read("ls-remote", "--symref", "--", self.name, "HEAD")
@@ -97,9 +115,11 @@ class Remote:
         except GitError as error:
             # Git lists every ref of a failed atomic push. Keep only the lines that give a cause.
             lines = (line for line in error.cause.splitlines() if "(atomic " not in line)
+            is_about_workflows = "create or update workflow" in error.cause
             raise Unfinished(
                 "\n".join([f"{self.name} did not take the push.", *lines]),
-                "Nothing was changed, here or there. Mend that and repeat the command.",
+                "Nothing was changed, here or there. "
+                + (_WORKFLOWS if is_about_workflows else "Mend that and repeat the command."),
             ) from error
 
     def _read(self, *args: str) -> list[str]:

@@ -19,27 +19,38 @@ from saddler_git.onboarding.templates import FOLDER
 PIPELINES = {"github": ".github/workflows", "gitlab": ".gitlab"}
 """The folder of the repository that each forge's files go in."""
 
+_SCHEDULE = "saddler-iterate.yml"
+_GATE = (
+    "CI will judge each request that touches the harness. The opening comments say what is left "
+    "to set."
+)
+_WITH_BUDGET = f"{_SCHEDULE} searches on a schedule, and spends `budget` each time."
+_WITHOUT_BUDGET = (
+    "To search on a schedule too, set a budget, such as `budget: {usd: 50}`, and repeat this."
+)
 _EXAMPLE_PATHS = re.compile(r"^( +)- saddler\.yaml\n(?:\1- .*\n)*", re.MULTILINE)
 _COMMAND = re.compile(r"git saddler(?= (?:accept|fetch|iterate|push|pr)\b)")
 _PORTABLE = re.compile(r"\*\*|(?:\*?[\w. -])*\*?")
 """A part of a glob that means the same to us, to GitHub and to GitLab."""
 
 
-def write_pipeline(store: RunStore, name: str) -> list[Path]:
+def write_pipeline(store: RunStore, name: str) -> tuple[list[Path], str]:
+    """Write the files that are missing. Returns them, and what to tell the user of them."""
     project = load_project(store.repository.root, store.config)
-    if project.settings.budget == BudgetSettings():  # the job's `--minutes` would be the only limit
+    into, sources = project.root / PIPELINES[name], sorted((FOLDER / name).glob("*.yml"))
+    has_budget = project.settings.budget != BudgetSettings()
+    if not has_budget:  # the job's `--minutes` would be the only limit of the search
+        sources = [source for source in sources if source.name != _SCHEDULE]
+    files = {into / s.name: s for s in sources if not os.path.lexists(into / s.name)}
+    if not files:
         raise UsageError(
-            f"The scheduled search spends `budget` each time, and {store.config} sets none.",
-            "Add one, such as `budget: {usd: 50}` or `budget: {iterations: 10, rollouts: 300}`.",
+            f"{into} has {', '.join(source.name for source in sources)} already.",
+            "Remove that to start again." + ("" if has_budget else f" {_WITHOUT_BUDGET}"),
         )
-    into = project.root / PIPELINES[name]
-    files = {into / source.name: source for source in sorted((FOLDER / name).glob("*.yml"))}
-    if taken := [file.name for file in files if os.path.lexists(file)]:
-        raise UsageError(f"{into} has {', '.join(taken)} already.", "Remove that to start again.")
     into.mkdir(parents=True, exist_ok=True)
     for file, source in files.items():
         file.write_text(_fill_in(source.read_text(encoding="utf-8"), project), encoding="utf-8")
-    return list(files)
+    return list(files), f"{_GATE} {_WITH_BUDGET if has_budget else _WITHOUT_BUDGET}"
 
 
 def _fill_in(template: str, project: Project) -> str:

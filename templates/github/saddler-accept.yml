@@ -31,7 +31,7 @@ jobs:
           echo "::error::A fork gets no model key. Review it, then push it to a branch here."
           exit 1
 
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
           persist-credentials: false

@@ -1,10 +1,7 @@
-# Judges each merge request that touches the harness, and on a pipeline schedule searches for a
-# better harness and opens a merge request. Add to .gitlab-ci.yml:
+# Judges each merge request that touches the harness. Set the CI/CD variable SADDLER_GIT_URL, and
+# your model's key (masked). Then add this to .gitlab-ci.yml, which includes the schedule too:
 #
-#   include: {local: .gitlab/saddler.yml}
-#
-# Set the CI/CD variable SADDLER_GIT_URL, and your model's key (masked). For the schedule, add
-# GITLAB_TOKEN (masked and protected): a project token with the scopes api and write_repository.
+#   include: {local: .gitlab/saddler*.yml}
 
 .saddler-harness: &harness # what saddler.yaml names under harness, cases and protected
   - saddler.yaml
@@ -52,23 +49,3 @@ saddler-fork:
   script:
     - echo "A fork gets no model key. Review it, then push it to a branch here."
     - exit 1
-
-saddler-iterate:
-  extends: .saddler
-  timeout: 6h
-  resource_group: saddler-iterate
-  variables:
-    GIT_STRATEGY: clone
-    GITLAB_HOST: $CI_SERVER_URL
-  rules:
-    - if: $CI_PIPELINE_SOURCE == "schedule"
-  script:
-    - git remote set-url origin "$CI_PROJECT_URL.git"
-    - git config --replace-all credential.helper ''
-    - git config --add credential.helper '!f() { echo username=saddler; echo "password=$GITLAB_TOKEN"; }; f'
-    - git saddler fetch
-    # The optimizer runs here, so this command has no token for the repository.
-    - env -u GITLAB_TOKEN git saddler iterate --new --minutes 240
-    - git saddler pr --target "$CI_COMMIT_BRANCH" --minutes 90
-  after_script:
-    - git saddler push # keeps the run, even if it failed

@@ -145,6 +145,18 @@ def test_a_paid_patch_travels_with_its_open_round_and_a_refused_one_stays(toy, o
     assert not refs(origin, "refs/saddler/run-1/pending")
 
 
+def test_a_bundle_takes_a_run_to_a_clone_and_replaces_no_other_file(toy, origin, tmp_path):
+    (file := tmp_path / "run.bundle").write_text("mine")
+    assert "is not a bundle" in toy.saddler("push", file, code=2).stderr
+    file.unlink()
+    toy.saddler("push", "../run.bundle", "--as", "sent")
+    colleague = clone(origin)
+    colleague.git("bundle", "verify", str(file))
+    colleague.write({"inner/file": ""})
+    colleague.saddler("fetch", "../../run.bundle", cwd="inner")
+    assert colleague.git("rev-parse", "saddler/sent/best") == toy.git("rev-parse", BEST)
+
+
 def test_export_writes_the_run_as_files_and_keeps_text_as_text(toy, tmp_path):
     journal, out = toy.path / ".git/saddler/run-1/journal.jsonl", tmp_path / "out"
     rollout = next(line for line in journal.read_text().splitlines() if '"feedback"' in line)

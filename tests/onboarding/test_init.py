@@ -154,10 +154,10 @@ def test_a_ci_template_goes_to_the_root_once_and_watches_what_the_settings_name(
     harness = {"prompt": ["*.md", "more/{a,b}.txt"], "tool": ["../tools"], "middleware": ["src/**"]}
     settings = {"version": 1, "cases": "qa.csv", "harness": harness, "run": {"command": "a"}}
     repo.write({"my agent/saddler.yaml": json.dumps(settings), "tools/a.py": ""})
-    with pytest.raises(UsageError, match="`budget`"):
-        run("--template", "gitlab", cwd="my agent")
+    assert "budget" in run("--template", "gitlab", cwd="my agent")
+    assert [file.name for file in (repo.path / ".gitlab").iterdir()] == ["saddler.yml"]
     repo.write({"my agent/saddler.yaml": json.dumps(settings | {"budget": {"usd": 5}})})
-    run("--template", "gitlab", cwd="my agent")
+    assert "Wrote ../.gitlab/saddler-iterate.yml." in run("--template", "gitlab", cwd="my agent")
     run("--template", "github", cwd="my agent")
 
     gitlab = yaml.safe_load((repo.path / ".gitlab/saddler.yml").read_text())

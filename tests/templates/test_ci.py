@@ -6,59 +6,40 @@ import shutil
 import subprocess
 
 import pytest
-import yaml
 
 from saddler_git.onboarding.templates import FOLDER
+from tests.support.ci_jobs import GITLAB, WORKFLOWS, GitHub, GitLab, install, shell, steps
 from tests.support.forge import github, needs_gh
 from tests.support.offline import offline
-from tests.support.repo import Repo
 from tests.support.team import add_origin, clone, toy_run
 
-GITLAB = yaml.safe_load((FOLDER / "gitlab/saddler.yml").read_text())
-WORKFLOWS = {p.stem: yaml.safe_load(p.read_text()) for p in (FOLDER / "github").glob("*.yml")}
-EXPRESSIONS = {"github.base_ref": "main", "vars.SADDLER_GIT_URL": "https://git.example/s@1"}
+needs_jq = pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
+
+# Once the patch is paid for and measured on train, the job gets what the forge would send it.
+ENDS_THE_JOB = """
+if request["kind"] == "reflect":
+    os.{send}(int(os.environ["JOB_PID"]), {signal})
+    __import__("time").sleep(60)
+"""
 
 
 @pytest.fixture
 def toy(tmp_path_factory, tmp_path, monkeypatch):
     """Installers only say what they were asked for."""
-    tools = Repo(tmp_path / "bin")
     for name in ("pipx", "sudo", "apt-get"):
-        tools.write({name: f'#!/bin/sh\necho {name} "$@"\n'})
-        (tools.path / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tools.path}{os.pathsep}{os.environ['PATH']}")
+        install(tmp_path / "bin", name, f'#!/bin/sh\necho {name} "$@"\n')
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
     return toy_run(tmp_path_factory, tmp_path)
 
 
-def shell(repo, script, **env):
-    command = ["bash", "-ec", script]
-    return subprocess.run(
-        command, cwd=repo.path, env=os.environ | env, capture_output=True, text=True
-    )
-
-
-def steps(workflow):
-    [job] = WORKFLOWS[workflow]["jobs"].values()
-    return job["steps"]
-
-
-def on_github(repo, workflow, **env):
-    """Returns the last step that ran."""
-    for step in steps(workflow):
-        if "run" in step and step["name"] != "Refuse a fork":
-            own = {
-                name: re.sub(r"\$\{\{ (.*) }}", lambda m: EXPRESSIONS.get(m[1], "dummy"), value)
-                for name, value in step.get("env", {}).items()
-            }
-            if (done := shell(repo, step["run"], **env, **own)).returncode:
-                break
-    return done
-
-
-def on_gitlab(repo, job, **env):
-    lines = GITLAB[".saddler"]["before_script"] + GITLAB[job]["script"]
-    script = "\n".join(lines + GITLAB[job].get("after_script", []))
-    return shell(repo, script, SADDLER_GIT_URL=EXPRESSIONS["vars.SADDLER_GIT_URL"], **env)
+@pytest.fixture
+def origin(toy):
+    """It has one run, and settings for a short one."""
+    toy.configure(budget={"iterations": 1})
+    toy.commit({".github/workflows/test.yml": "first"})
+    origin = add_origin(toy)
+    toy.saddler("push")
+    return origin
 
 
 def detached(origin, files):
@@ -93,57 +74,105 @@ def test_nothing_is_installed_by_name(toy):
         )
 
 
+def minutes(script):
+    return sum(map(int, re.findall(r"--minutes (\d+)", script)))
+
+
+def test_each_time_limit_leaves_room_to_keep_the_run():
+    limited = [step for step in steps("saddler-iterate") if "timeout-minutes" in step]
+    assert all(minutes(step["run"]) < step["timeout-minutes"] for step in limited)
+    assert sum(step["timeout-minutes"] for step in limited) < 360 - 15
+    job = GITLAB["saddler-iterate"]
+    script, after = (
+        int(job["variables"][f"RUNNER_{n}SCRIPT_TIMEOUT"][:-1]) for n in ("", "AFTER_")
+    )
+    assert minutes("".join(job["script"])) < script < 180 - after and job["timeout"] == "3h"
+
+
 def test_github_rejects_a_regression_in_its_summary(toy, tmp_path):
     toy.git("merge", "-q", "saddler/run-1/best")
-    runner = detached(add_origin(toy), {"tool.txt": "Forget.\n"})
-    done = on_github(runner, "saddler-accept", GITHUB_STEP_SUMMARY=str(tmp_path / "summary"))
-    assert done.returncode == 1, done.stderr
-    assert "Rejected" in (tmp_path / "summary").read_text()
+    runner = detached(origin := add_origin(toy), {"tool.txt": "Forget.\n"})
+    done = GitHub(origin).job("saddler-accept", runner, GITHUB_STEP_SUMMARY=str(tmp_path / "out"))
+    assert done.returncode == 1, done.stdout
+    assert "Rejected" in (tmp_path / "out").read_text()
 
 
 def test_gitlab_lets_a_new_case_through_for_free(toy):
     cases = (toy.path / "train.jsonl").read_text() + '{"id": "new", "input": "ants 99"}\n'
-    runner = detached(add_origin(toy), {"train.jsonl": cases})
-    done = on_gitlab(runner, "saddler-accept", CI_MERGE_REQUEST_TARGET_BRANCH_NAME="main")
-    assert done.returncode == 0, done.stderr
+    runner = detached(origin := add_origin(toy), {"train.jsonl": cases})
+    with GitLab(origin) as gitlab:
+        done = gitlab.job("saddler-accept", runner, CI_MERGE_REQUEST_TARGET_BRANCH_NAME="main")
+    assert done.returncode == 0, done.stdout
     assert 'failures="0"' in (runner.path / "saddler.xml").read_text()
     assert not toy.paid()
 
 
-@pytest.fixture
-def origin(toy):
-    """It has one run, and settings for a short one."""
-    toy.configure(budget={"iterations": 1})
-    toy.commit({})
-    origin = add_origin(toy)
-    toy.saddler("push")
-    return origin
+def kept(forge):
+    return sorted(path.name for path in forge.state.glob("*.bundle"))
+
+
+def assert_nothing_was_paid_twice(toy, runner):
+    """A second rollout of a case has another repeat, so it is found by its stage."""
+    assert len(toy.paid("session")) == 1 and len(set(toy.paid())) == len(toy.paid())
+    assert "retrace" not in (runner / ".git/saddler/ci-1/journal.jsonl").read_text()
 
 
 @needs_gh
+@needs_jq
 @offline
-def test_the_github_schedule_opens_a_request_and_keeps_its_run(origin, monkeypatch):
-    runner = clone(origin, "runner")
-    with github(runner, origin, monkeypatch) as pulls:
-        done = on_github(runner, "saddler-iterate", GITHUB_REF_NAME="main")
-    assert done.returncode == 0, done.stderr
-    assert [pull["headRefName"] for pull in pulls] == ["saddler/run-2/pr-main"]
-    assert origin.git("rev-parse", "refs/saddler/run-2/journal", "saddler/run-2/pr-main")
+def test_on_github_a_cancelled_run_that_cannot_be_pushed_is_finished_by_the_next_job(
+    toy, origin, monkeypatch
+):
+    forge, runner = GitHub(origin), clone(origin, "first")
+    toy.commit({".github/workflows/test.yml": "changed while the job runs"})
+    toy.git("push", "-q", "origin", "main")
+    toy.script_optimizer(ENDS_THE_JOB.format(send="kill", signal=2))
+
+    cancelled = forge.job(runner=runner)
+
+    assert "interrupted" in cancelled.stdout and "SADDLER_TOKEN" in cancelled.stdout
+    assert "ci-1" not in origin.git("for-each-ref") and kept(forge) == ["ci-1.bundle"]
+
+    toy.script_optimizer("")
+    with github(runner := clone(origin, "second"), origin, monkeypatch) as pulls:
+        done = forge.job(runner=runner)
+
+    assert [pull["headRefName"] for pull in pulls] == ["saddler/ci-1/pr-main"], done.stdout
+    assert_nothing_was_paid_twice(toy, runner.path)
+    assert done.returncode == 1 and kept(forge) == ["ci-1.bundle"]
+
+    forge.context["secrets.SADDLER_TOKEN"] = "may-write-workflows"
+    toy.configure(budget={"rollouts": 1})
+    toy.commit({})
+    toy.git("push", "-q", "origin", "main")
+    done = forge.job()
+
+    assert done.returncode == 0 and not kept(forge), done.stdout
+    assert origin.git("rev-parse", "refs/saddler/ci-1/journal", "refs/saddler/ci-3/journal")
 
 
-def test_the_gitlab_schedule_does_too_and_hides_its_token_from_the_optimizer(origin, tmp_path):
-    runner, url = clone(origin, "runner"), "https://code.invalid/team/agent"
-    runner.git("config", f"url.{origin.path}.insteadOf", f"{url}.git")
-    runner.script_optimizer("assert 'GITLAB_TOKEN' not in os.environ")
-    glab = tmp_path / "bin/glab"
-    glab.write_text(f'#!/bin/sh\necho "$@" >> {glab}.log\n[ $2 = list ] && echo [] || echo {url}/1')
-    glab.chmod(0o755)
-    (glab.parent / "gh").write_text("#!/bin/sh\nexit 1")
-    (glab.parent / "gh").chmod(0o755)
-    env = {"CI_PROJECT_URL": url, "CI_COMMIT_BRANCH": "main", "GITLAB_TOKEN": "dummy"}
+def test_on_gitlab_a_run_outlives_a_kill_a_refused_push_and_a_request_that_failed(
+    toy, origin, tmp_path
+):
+    no_token = "assert 'GITLAB_TOKEN' not in os.environ\n"
+    toy.script_optimizer(no_token + ENDS_THE_JOB.format(send="killpg", signal=9))
+    with GitLab(origin) as forge:
+        forge.may_push.clear()
+        killed = forge.job()
+        assert killed.returncode == -9 and "may not upload" in killed.stdout
 
-    done = on_gitlab(runner, "saddler-iterate", GITLAB_HOST="https://code.invalid", **env)
+        toy.script_optimizer("")
+        refused = forge.job()
+        assert refused.returncode == 3 and "Resuming ci-1" in refused.stdout
+        assert "ci-1" not in origin.git("for-each-ref")
+        assert_nothing_was_paid_twice(toy, tmp_path / "runner-2")
 
-    assert f"Opened {url}/1" in done.stdout, done.stderr
-    assert "mr create --source-branch=saddler/run-2/pr-main" in glab.with_suffix(".log").read_text()
-    assert origin.git("rev-parse", "refs/saddler/run-2/journal", "saddler/run-2/pr-main")
+        forge.may_push.add("project-token")
+        paid = toy.paid("")
+        done = forge.job()
+
+    assert done.returncode == 0 and "Opened" in done.stdout, done.stdout
+    assert toy.paid("") == paid and not kept(forge)
+    assert not (forge.state / "unfinished").read_text()
+    assert "create --source-branch=saddler/ci-1/pr-main" in (tmp_path / "bin/glab.log").read_text()
+    assert origin.git("rev-parse", "refs/saddler/ci-1/journal", "saddler/ci-1/pr-main")
