@@ -1,6 +1,7 @@
 """Tasks in Harbor's format, such as those of Terminal-Bench 2.0 and SWE-Bench Pro."""
 
 from saddler_git.adapters.adapter import Suite
+from saddler_git.adapters.harbor.colima import warn_if_not_mounted
 from saddler_git.adapters.script import script
 from saddler_git.config.cases import make_case
 from saddler_git.config.project import Project
@@ -38,6 +39,8 @@ class Harbor:
                 f"there are no tasks in {folder}",
                 "Run the template's prepare.py, or name a folder of Harbor tasks.",
             )
+        if options.environment == "docker":
+            warn_if_not_mounted()
         return Suite(
             cases=[
                 make_case(path.parent.name, read_text(path, str(path), MEGABYTE), files=path.parent)
