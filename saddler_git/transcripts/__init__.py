@@ -1,0 +1,1 @@
+"""One transcript of an agent's model and tool calls, read from many formats."""
