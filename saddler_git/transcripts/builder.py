@@ -21,15 +21,16 @@ class TranscriptBuilder:
         self._messages: list[Message] = []
         self._seen: set[Hashable] = set()
         self._last_prompt: list[Hashable] = []
+        self._last_failed = False
         self._unanswered: list[_Place] = []
         """Tool calls whose result no prompt has held yet."""
         self._not_run: list[_Place] = []
 
     def add_call(self, prompt: Sequence[Message], reply: Message) -> None:
         keys = [_key(message) for message in prompt]
-        if keys != self._last_prompt:  # A retry adds only its reply.
+        if not (self._last_failed and keys == self._last_prompt):  # A retry adds only its reply.
             self._add_prompt(prompt, keys)
-        self._last_prompt = keys
+        self._last_prompt, self._last_failed = keys, bool(reply.call and reply.call.error)
         self._append(reply)
 
     def add_tool_run(self, run: ToolCall) -> None:

@@ -64,7 +64,7 @@ def is_model_call(http: HttpCall) -> bool:
 
 
 def read_call(http: HttpCall) -> tuple[list[Message], Message, ModelCall]:
-    """The prompt, the reply and the call. One to another API, as for an image, has no known cost."""
+    """The prompt, the reply and the call. Calls to other APIs, as for images, have no price."""
     api, request = _APIS.get(endpoint(http.url), _OTHER), mapping(unpacked(http.request))
     whole = mapping(unpacked(http.response))
     body = whole or api.from_stream(streams.events(http.response))

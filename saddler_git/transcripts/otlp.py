@@ -1,5 +1,6 @@
 """Decode OpenTelemetry's export format, OTLP, into spans."""
 
+from base64 import b64decode
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ def read_span(span: Json) -> Span:
     status = mapping(span.get("status"))
     failed = status.get("code") in (2, "STATUS_CODE_ERROR")
     return Span(
-        text(first(span, "traceId", "trace_id")),
+        _in_hex(text(first(span, "traceId", "trace_id"))),
         text(first(span, "spanId", "span_id")),
         text(first(span, "parentSpanId", "parent_span_id")),
         text(span.get("name")),
@@ -51,6 +52,11 @@ def read_span(span: Json) -> Span:
         _attributes(span.get("attributes")),
         (text(status.get("message")) or _exception(span) or "failed") if failed else "",
     )
+
+
+def _in_hex(id: str) -> str:
+    """OTLP asks for hex, but protobuf's own JSON writer gives base64."""
+    return b64decode(id).hex() if id.endswith("==") else id
 
 
 def _exception(span: Json) -> str:

@@ -66,9 +66,10 @@ def test_a_worked_example_in_the_prompt_is_no_call_of_the_agent():
 
 
 def test_a_retry_adds_only_its_reply():
-    prompt = [said("system", "s"), said("user", "q")]
-    transcript = built([*prompt, said("assistant", "")], [*prompt, said("assistant", "a")])
-    assert [m.text for m in transcript.messages] == ["s", "q", "", "a"]
+    builder, prompt = TranscriptBuilder(), [Message("system", "s"), Message("user", "q")]
+    builder.add_call(prompt, Message("assistant", call=ModelCall(error="HTTP 429")))
+    builder.add_call(prompt, Message("assistant", "a", call=CALL))
+    assert [m.text for m in builder.transcript().messages] == ["s", "q", "", "a"]
 
 
 def test_one_unknown_price_makes_the_sum_unknown():

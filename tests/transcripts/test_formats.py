@@ -89,11 +89,10 @@ def test_a_tool_that_code_ran_unasked_keeps_its_error():
     assert (call.name, call.arguments, call.result, call.failed) == ("look", {"a": 1}, "Boom", True)
 
 
-WORDS = st.sampled_from(
-    "role content type choices message delta tool_calls function usage output index id error "
-    "input_tokens output_tokens prompt_tokens completion_tokens assistant tool tool_use tool_result "
-    "parts message_start content_block_start content_block_delta messages kwargs \ud83d".split()
-)
+KEYS = """role content type choices message delta tool_calls function usage output index id error
+input_tokens output_tokens prompt_tokens completion_tokens assistant tool tool_use tool_result
+parts message_start content_block_start content_block_delta messages kwargs \ud83d"""
+WORDS = st.sampled_from(KEYS.split())
 RUBBISH = st.recursive(
     st.none() | st.integers(-1, 2) | WORDS,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
