@@ -50,8 +50,7 @@ class Secrets:
 
     def __init__(self, env: Mapping[str, str], files: Iterable[Path] = ()) -> None:
         """Only the `files` with `.env` in their name are read."""
-        dotenvs = [file for file in files if ".env" in file.name and file.is_file()]
-        pairs = [*env.items(), *(pair for file in dotenvs for pair in _assignments(file))]
+        pairs = [*env.items(), *(pair for file in files for pair in assignments(file))]
         names = {
             os.fsencode(form): f"[masked {name}]".encode(errors="replace")
             for name, value in pairs
@@ -81,6 +80,9 @@ def _secrets_in(name: str, value: str) -> list[str]:
     return _URL_PASSWORD.findall(value)
 
 
-def _assignments(file: Path) -> list[tuple[str, str]]:
+def assignments(file: Path) -> list[tuple[str, str]]:
+    """The variables in a file with `.env` in its name. Any other path has none."""
+    if ".env" not in file.name or not file.is_file():
+        return []
     found = _ASSIGNMENT.findall(file.read_text(errors="replace"))
     return [(name, "".join(values)) for name, *values in found]
