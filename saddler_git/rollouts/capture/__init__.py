@@ -1,0 +1,1 @@
+"""`run.capture`: record an agent's model and tool calls on loopback, with no change to its code."""

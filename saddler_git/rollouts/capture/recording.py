@@ -1,0 +1,58 @@
+"""What the two ways to capture have in common."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
+
+import msgspec
+
+from saddler_git.transcripts.transcript import Transcript
+
+Headers = list[tuple[str, str]]
+
+
+class Request(NamedTuple):
+    method: str
+    path: str
+    """What follows the slot's address, with the query."""
+    headers: Headers
+    body: bytes
+
+    def header(self, name: str) -> str:
+        return next((value for key, value in self.headers if key.lower() == name), "")
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Headers
+    body: Iterable[bytes]
+    """Each piece is sent at once. Raise `ConnectionError` to break the connection."""
+
+
+class Captured(NamedTuple):
+    transcript: Transcript
+    outage: str = ""
+    """Why the rollout says nothing about the harness, if the model's service failed."""
+
+
+class Recording(Protocol):
+    """The calls of one rollout."""
+
+    def handle(self, request: Request) -> Response:
+        """Called from many threads."""
+
+    def captured(self) -> Captured: ...
+
+
+class Capture(Protocol):
+    def variables(self, address: str) -> dict[str, str]:
+        """The environment variables that send an agent's calls to `address`."""
+
+    def recording(self) -> Recording: ...
+
+    def close(self) -> None: ...
+
+
+def refusal(status: int, cause: str) -> Response:
+    """An error of our own, in the form that both vendors' SDKs show to the user."""
+    error = {"type": "error", "error": {"type": "api_error", "message": f"git saddler: {cause}"}}
+    return Response(status, [("Content-Type", "application/json")], [msgspec.json.encode(error)])
