@@ -1,0 +1,1 @@
+"""`cases import`: turn production traces into cases."""

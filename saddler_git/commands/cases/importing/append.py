@@ -1,0 +1,152 @@
+"""Append one case for each conversation in some files of traces."""
+
+import gzip
+import os
+import shutil
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+import msgspec
+
+from saddler_git.commands.cases.importing.feedback import Feedback
+from saddler_git.commands.cases.importing.masking import masked
+from saddler_git.config.text import Place
+from saddler_git.model.errors import UsageError
+from saddler_git.model.text import one_line, printable
+from saddler_git.model.value import Report, digest
+from saddler_git.process.secrets import Secrets
+from saddler_git.transcripts.exports.conversations import Conversation, Conversations
+from saddler_git.transcripts.exports.formats import exchanges_in
+from saddler_git.transcripts.exports.records import Record, read_records
+from saddler_git.transcripts.loose_json import mapping, text
+
+NAMED = 100
+"""How many unreadable records are named."""
+
+
+class ImportReport(Report, frozen=True):
+    file: str
+    added: int
+    skipped: int
+    """Conversations that the file has already, or that hold no message of a user."""
+    unreadable: int
+    problems: tuple[str, ...]
+    """Where the first unreadable records are, and why."""
+    without_input: int
+    with_expected: int
+    rated: int
+    """Conversations that the feedback has a rating for."""
+
+
+def import_cases(files: Sequence[Path], feedback_file: Path | None, to: Path) -> ImportReport:
+    """`to` is changed only after all was read, so a failure or a Ctrl-C leaves it as it was."""
+    if to.suffix.lower() not in (".jsonl", ".ndjson"):
+        raise UsageError(f"{printable(str(to))} is no JSONL file.", "Give `--to` a .jsonl file.")
+    feedback = Feedback(feedback_file)
+    try:
+        with closing(_Import(feedback)) as importing, TemporaryFile() as new:
+            if to.exists():
+                importing.skip_those_in(to)
+            for file in files:
+                importing.read(file)
+            report = importing.write(new, to)
+            if report.added:
+                _append(new, to)
+            return report
+    except (OSError, sqlite3.OperationalError) as error:
+        cause = printable(f"The cases could not be imported: {error}")
+        raise UsageError(cause, "Check the paths, and the room on the disk.") from None
+
+
+class _Import:
+    def __init__(self, feedback: Feedback) -> None:
+        self._feedback, self._conversations = feedback, Conversations()
+        self._secrets = Secrets(os.environ, Path().glob(".env*"))
+        self._known: set[str] = set()
+        self._unreadable = 0
+        self._problems: list[str] = []
+
+    def skip_those_in(self, cases: Path) -> None:
+        for record in _records(cases):
+            if record.problem or record.item:
+                place = Place(str(cases), record.line)
+                raise place.error("not one JSON object a line", "Mend it, or give another `--to`.")
+            self._known.add(text(mapping(record.value).get("id")))
+
+    def read(self, file: Path) -> None:
+        name = printable(file.name)
+        for record in _records(file):
+            problem = record.problem
+            try:
+                for exchange in () if problem else [*exchanges_in(record.value)]:
+                    self._conversations.add(exchange, name)
+            except (ValueError, OverflowError, RecursionError) as error:
+                problem = one_line(masked(str(error), self._secrets), 100)
+            self._unreadable += bool(problem)
+            if problem and len(self._problems) < NAMED:
+                self._problems.append(f"{Place(str(file), record.line, record.item)}: {problem}")
+
+    def write(self, new: IO[bytes], to: Path) -> ImportReport:
+        total = added = without_input = with_expected = rated = 0
+        for conversation in self._conversations:
+            id = f"trace-{digest(conversation.id)[:12]}"  # The tool's own id may name the user.
+            approves = self._feedback.approves([conversation.id, *conversation.last_traces])
+            total, rated = total + 1, rated + (approves is not None)
+            without_input += not conversation.turns
+            if conversation.turns and id not in self._known:
+                case = self._case(id, conversation, bool(approves))
+                new.write(msgspec.json.encode(case) + b"\n")
+                added, with_expected = added + 1, with_expected + ("expected" in case)
+        if self._unreadable and not total:
+            cause = "\n".join(["No conversation could be read.", *self._problems[:3]])
+            raise UsageError(cause, "Export the traces as JSON or JSONL, in UTF-8.")
+        return ImportReport(
+            file=str(to),
+            added=added,
+            skipped=total - added,
+            unreadable=self._unreadable,
+            problems=tuple(self._problems),
+            without_input=without_input,
+            with_expected=with_expected,
+            rated=rated,
+        )
+
+    def close(self) -> None:
+        self._conversations.close()
+
+    def _case(self, id: str, conversation: Conversation, approved: bool) -> dict[str, object]:
+        turns = [masked(turn, self._secrets) for turn in conversation.turns]
+        reply = masked(conversation.reply, self._secrets)
+        case: dict[str, object] = {"id": id}
+        case |= {"input": turns[0]} if len(turns) == 1 else {"turns": turns}
+        case |= {"expected": reply} if approved and reply else {}
+        source = masked(f"{conversation.file} {conversation.id}", self._secrets)
+        return case | {"source": source, "observed": reply}
+
+
+def _records(file: Path) -> Iterator[Record]:
+    with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as opened:
+        try:
+            yield from read_records(opened)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            yield Record(0, 0, problem="the compressed data is damaged or cut off")
+
+
+def _append(new: IO[bytes], to: Path) -> None:
+    to.parent.mkdir(parents=True, exist_ok=True)
+    size = to.stat().st_size if to.exists() else 0
+    new.seek(0)
+    cases = to.open("a+b")
+    try:
+        with cases:
+            if size and os.pread(cases.fileno(), 1, size - 1) != b"\n":
+                cases.write(b"\n")
+            shutil.copyfileobj(new, cases)
+    except BaseException:
+        os.truncate(to, size)
+        raise
