@@ -37,7 +37,8 @@ def parse_result(data: bytes, source: str) -> Outcome:
     if not isinstance(result, dict):
         return Outcome("invalid", feedback=f"{source} is not a JSON object.")
     usage = reported_usage(result)
-    feedback = "" if result.get("feedback") is None else as_text(result["feedback"])
+    given = (result.get(key) for key in ("feedback", "reason"))
+    feedback = next((as_text(text) for text in given if text not in (None, "")), "")
     try:
         score = msgspec.convert(result.get("score"), Score)
     except (ValueError, OverflowError):

@@ -134,7 +134,7 @@ def test_sources_that_are_missing_or_too_large(tmp_path, monkeypatch):
     [
         ("exact", None, "no expected answer"),
         ("contains", " ", "no expected answer"),
-        ("contains", ["a", "b"], "not a single value"),
+        ("contains", {"a": "b"}, "not a single value"),
         ("regex", "(", "not a regular expression"),
         ("json", "{a: 1}", "not JSON"),
         ("number", "five", "holds no number"),

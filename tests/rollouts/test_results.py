@@ -36,7 +36,7 @@ def test_an_odd_score_is_invalid_but_cost_and_feedback_are_kept(score):
     assert outcome.feedback.endswith("no verifier")
 
 
-@pytest.mark.parametrize("value", [True, "1", -1, float("nan"), float("inf"), {"total": 3}])
+@pytest.mark.parametrize("value", [True, "1", -1, float("nan"), float("inf"), {"input": 3}])
 def test_an_odd_cost_is_unknown_not_zero(value):
     assert parse(score=1, cost_usd=value, tokens=value) == Outcome("scored", 1, usage=Usage())
 
@@ -46,6 +46,43 @@ def test_tokens_are_a_total_or_a_breakdown():
     assert parse(score=1, tokens=7.0).usage.tokens == Tokens(unsplit=7)
     split = {"input": 1, "cached": 2, "output": 3, "total": 6}
     assert parse(score=1, tokens=split).usage.tokens == Tokens(1, 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "counted"),
+    [
+        ("input=1 cached=2 output=3 cache_write=40 audio=100 requests=7", (141, 2, 3)),
+        (
+            "input=1 cache_read_input_tokens=2 cache_creation_input_tokens=4 output=3",
+            (5, 2, 3),
+        ),
+        ("input=1 output=3 reasoning=2", (1, 0, 5)),
+        ("input=1 output=3 reasoning=2 total=4", (1, 0, 3)),
+        (
+            "promptTokenCount=9 cachedContentTokenCount=4 candidatesTokenCount=3 "
+            "thoughtsTokenCount=2 totalTokenCount=14",
+            (5, 4, 5),
+        ),
+        ("total_tokens=9", (0, 0, 0, 9)),
+    ],
+)
+def test_tokens_under_other_keys_count_once(tokens, counted):
+    report = {key: int(count) for key, count in (pair.split("=") for pair in tokens.split())}
+    assert parse(score=1, tokens=report).usage.tokens == Tokens(*counted)
+
+
+def test_cached_tokens_that_are_a_detail_of_the_input():
+    usage = {
+        "prompt_tokens": 9,
+        "completion_tokens": 3,
+        "prompt_tokens_details": {"cached_tokens": 4},
+    }
+    assert parse(score=1, tokens=usage).usage.tokens == Tokens(5, 4, 3)
+
+
+def test_a_reason_is_feedback():
+    assert parse(score=0, reason="too long").feedback == "too long"
+    assert parse(score=0, reason="too long", feedback="rude").feedback == "rude"
 
 
 def test_no_bytes_make_it_raise_or_give_a_score_out_of_range():

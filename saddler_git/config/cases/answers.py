@@ -1,6 +1,6 @@
 """Check each case's expected answer against the judge, before any rollout is paid for."""
 
-import re
+import json
 
 import msgspec
 
@@ -9,38 +9,63 @@ from saddler_git.config.rules import regex_problem
 from saddler_git.config.settings import RunSettings
 from saddler_git.config.text import quote
 from saddler_git.model.errors import UsageError
+from saddler_git.model.numbers import number_problem
+
+COMPARING_JUDGES = ("exact", "contains", "regex", "json", "number", "answer", "math")
+"""The judges that compare the output with `expected`."""
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def acceptable_answers(expected: object) -> list[str]:
+    return list(map(as_text, expected if isinstance(expected, list | tuple) else [expected]))
 
 
 def check_answer(entry: LocatedCase, run: RunSettings) -> None:
     judge, expected = run.judge, entry.case.expected
-    if not isinstance(judge, str) or judge == "exit-code":
+    if not isinstance(judge, str) or judge not in COMPARING_JUDGES:
         return
     if expected is None:
         raise UsageError(
             f"{entry}: no expected answer, which the judge `{judge}` needs",
             "Fill it in, or name its column with `cases: {source: ..., fields: {expected: NAME}}`.",
         )
-    text = expected if isinstance(expected, str) else msgspec.json.encode(expected).decode()
-    if problem := _problem(judge, expected, text.strip()):
+    if problem := answer_problem(judge, expected):
+        text = quote(as_text(expected))
+        others = "`answer` compares words, `math` expressions and `json` structures."
         raise UsageError(
-            f"{entry}: the judge `{judge}` cannot use the answer {quote(text)}, which {problem}",
-            "Correct the answer, or choose another `run.judge`.",
+            f"{entry}: the judge `{judge}` cannot use the answer {text}, which {problem}",
+            f"Correct the answer, or choose another `run.judge`: {others}",
         )
 
 
-def _problem(judge: str, expected: object, text: str) -> str | None:
+def answer_problem(judge: str, expected: object) -> str | None:
+    """Why this judge could score no output against `expected`, as the end of a sentence."""
+    if expected is None:
+        return "is missing"
     if judge == "json":
-        return _json_problem(text) if text.startswith(("{", "[")) else None
-    if isinstance(expected, dict | list):
-        return "is not a single value"
-    if judge == "number" and not re.search(r"\d", text):
-        return "holds no number"
+        return _json_problem(expected.strip()) if isinstance(expected, str) else None
+    answers = expected if isinstance(expected, list | tuple) else [expected]
+    if not answers or any(isinstance(answer, dict | list | None) for answer in answers):
+        return "is not a single value, nor a list of such"
+    problems = (_problem(judge, answer.strip()) for answer in acceptable_answers(expected))
+    return next(filter(None, problems), None)
+
+
+def _problem(judge: str, text: str) -> str | None:
+    if not text and judge != "exact":
+        return "is empty"
+    if judge == "number":
+        return number_problem(text)
     return regex_problem(text) if judge == "regex" else None
 
 
 def _json_problem(text: str) -> str | None:
     try:
-        msgspec.json.decode(text)
+        if text.startswith(("{", "[")):
+            msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError):
         return "is not JSON"
     return None

@@ -1,6 +1,5 @@
 """The kinds of judge. Each scores an agent's output, and reports only its own cost."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,10 +10,9 @@ from saddler_git.model.cases import Case
 from saddler_git.model.money import FREE, Price, TokenPrice, Usage
 from saddler_git.model.ports import Grader
 from saddler_git.model.steps import Outcome
-from saddler_git.model.text import one_line
 from saddler_git.process.children import Children
 from saddler_git.rollouts.checkout import CheckoutSpec, Isolation
-from saddler_git.rollouts.judges.text import as_text, last_number, matcher
+from saddler_git.rollouts.judges.text import mismatch
 from saddler_git.rollouts.results import parse_result, read_result
 from saddler_git.rollouts.workdir import Workdir
 
@@ -52,16 +50,8 @@ class TextMatchJudge:
     name: str
 
     def __call__(self, answer: AgentOutput) -> Outcome:
-        if matcher(self.name, answer.case.expected)(answer.text):
-            return Outcome("scored", 1.0, usage=FREE)
-        wanted, got = as_text(answer.case.expected).strip(), answer.text.strip()
-        if self.name == "number":
-            found = last_number(got)
-            got = "no number" if found is None else one_line(str(found), 60)
-            feedback = f"Expected {last_number(wanted)} as the last number, got {got}."
-        else:
-            feedback = f"Expected ({self.name}) {_quoted(wanted)}, got {_quoted(got)}."
-        return Outcome("scored", 0.0, feedback, FREE)
+        feedback = mismatch(self.name, answer.case.expected, answer.text)
+        return Outcome("scored", float(feedback is None), feedback or "", FREE)
 
 
 @dataclass(frozen=True)
@@ -127,10 +117,3 @@ class RetryingJudge:
             usage += outcome.usage
         status = "invalid" if outcome.status == "outage" else outcome.status
         return replace(outcome, status=status, usage=usage)
-
-
-def _quoted(text: str, limit: int = 600) -> str:
-    """Quote and shorten text. It is cut between words, since half a secret would not be masked."""
-    if len(text) > limit:
-        text = text[:limit].rpartition(" ")[0] + " …"
-    return json.dumps(text, ensure_ascii=False)

@@ -1,5 +1,6 @@
 """Choose the judge that `run.judge` names, and score a rollout however it ended."""
 
+from saddler_git.config.cases.answers import answer_problem
 from saddler_git.config.settings import CustomJudge, RunSettings
 from saddler_git.model.cases import Case
 from saddler_git.model.money import FREE
@@ -8,8 +9,8 @@ from saddler_git.model.steps import Outcome
 from saddler_git.process.children import Children
 from saddler_git.rollouts.checkout import Isolation, SetupFailed
 from saddler_git.rollouts.judges import kinds
+from saddler_git.rollouts.judges.expressions import require_math_verify
 from saddler_git.rollouts.judges.kinds import AgentOutput, Judge
-from saddler_git.rollouts.judges.text import Unjudgeable, matcher
 from saddler_git.rollouts.trace import TraceRecord
 
 NOT_STARTED = (126, 127)
@@ -32,6 +33,8 @@ class Scoring:
             case "exit-code":
                 self._judge = kinds.exit_code
             case str(name):
+                if name == "math":
+                    require_math_verify()
                 self._judge = kinds.TextMatchJudge(name)
             case CustomJudge(command=command) if command:
                 script = kinds.CommandJudge(command, run.timeout, isolation, seed, run.price)
@@ -43,10 +46,10 @@ class Scoring:
 
     def refusal(self, case: Case) -> Outcome | None:
         """An `invalid` outcome if the judge could not score this case, so it need not be run."""
-        try:
-            if isinstance(self._judge, kinds.TextMatchJudge):
-                matcher(self._judge.name, case.expected)
-        except Unjudgeable as why:
+        judge = self._judge
+        if isinstance(judge, kinds.TextMatchJudge) and (
+            why := answer_problem(judge.name, case.expected)
+        ):
             cause = f"`judge: {self._setting}` needs the case's `expected`, which {why}."
             return Outcome("invalid", feedback=cause, usage=FREE)
         return None

@@ -1,111 +1,78 @@
-"""The text judges. Each turns a case's `expected` into a test of the agent's output."""
+"""The text judges. Each says what is wrong with an output, or None if it passes."""
 
 import json
 import re
-from collections import deque
+import unicodedata
 from collections.abc import Callable
-from decimal import Decimal
+from itertools import chain
 
-Matcher = Callable[[str], bool]
+from saddler_git.config.cases.answers import acceptable_answers, as_text
+from saddler_git.model.numbers import last_number
+from saddler_git.model.text import one_line
+from saddler_git.rollouts.judges import json_values
+from saddler_git.rollouts.judges.expressions import is_same_expression
+from saddler_git.rollouts.judges.feedback import quoted, quoted_end, shortened, text_difference
+from saddler_git.rollouts.judges.final_answer import gives_answer
+from saddler_git.rollouts.judges.reasoning import has_reasoning_mark, without_reasoning
 
+__all__ = ["as_text", "mismatch"]
 
-class Unjudgeable(Exception):
-    """No output could be scored against this `expected`."""
-
-
-# A minus counts as a sign only if it does not join two words, as in "10-5" or "COVID-19".
-_NUMBER = re.compile(
-    r"""
-    (?P<sign> (?<![\w)]) [-\N{MINUS SIGN}] [$€£]? )?
-    (?P<digits>
-        (?: (?: \d{1,3} (?:,\d{3})+ (?!\d) | \d+ ) (?:\.\d+)? | (?<![\w.]) \.\d+ )
-        (?: [eE] [-+]? \d{1,3} (?!\d) )?
-    )
-    (?: / (?P<divisor> [1-9]\d*+ ) (?![.,]\d) )?
-    """,
-    re.VERBOSE,
-)
-
-
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def last_number(text: str) -> Decimal | None:
-    for found in deque(_NUMBER.finditer(text), maxlen=1):
-        number = Decimal(found["digits"].replace(",", ""))
-        try:
-            number = number / Decimal(found["divisor"]) if found["divisor"] else number
-        except ArithmeticError:
-            return None
-        return number.copy_negate() if found["sign"] else number
-    return None
-
-
-def _exact(expected: object) -> Matcher:
-    wanted = _lines(as_text(expected))
-    return lambda output: _lines(output) == wanted
-
-
-def _contains(expected: object) -> Matcher:
-    wanted = _nonempty_text(expected)
-    return lambda output: wanted in _lines(output)
-
-
-def _regex(expected: object) -> Matcher:
-    try:
-        pattern = re.compile(_nonempty_text(expected))
-    except (re.error, OverflowError, RecursionError) as error:
-        raise Unjudgeable(f"is no regular expression ({error})") from error
-    return lambda output: pattern.search(_lines(output)) is not None
-
-
-def _number(expected: object) -> Matcher:
-    wanted = last_number(as_text(expected))
-    if wanted is None:
-        raise Unjudgeable("holds no number")
-    return lambda output: last_number(output) == wanted
-
-
-def _json(expected: object) -> Matcher:
-    # `expected` may itself be JSON text, since a CSV cell cannot hold a structure.
-    wanted = {_canonical(json.dumps(expected)), _canonical(as_text(expected))} - {None}
-    return lambda output: _canonical(output) in wanted
-
-
-def _canonical(text: str) -> str | None:
-    """Normalize JSON, so that key order and `1.0` versus `1` are ignored. `true` is not 1."""
-    try:
-        return json.dumps(json.loads(text, parse_float=_int_if_whole), sort_keys=True)
-    except (ValueError, RecursionError):
-        return None
-
-
-def _int_if_whole(text: str) -> float:
-    number = float(text)
-    return int(number) if number.is_integer() else number
-
-
-def _lines(text: str) -> str:
-    return text.strip().replace("\r\n", "\n")
-
-
-def _nonempty_text(expected: object) -> str:
-    if needle := _lines(as_text(expected)):
-        return needle
-    raise Unjudgeable("is empty, so that any output would pass")
-
-
-_JUDGES = {
-    "exact": _exact,
-    "contains": _contains,
-    "regex": _regex,
-    "number": _number,
-    "json": _json,
+_PASSES: dict[str, Callable[[str, str], bool]] = {
+    "exact": lambda wanted, got: wanted == got,
+    "contains": lambda wanted, got: wanted in got,
+    "regex": lambda wanted, got: re.search(wanted, got) is not None,
+    "number": lambda wanted, got: last_number(wanted) == last_number(got),
+    "answer": gives_answer,
+    "math": is_same_expression,
 }
 
 
-def matcher(judge: str, expected: object) -> Matcher:
-    if expected is None:
-        raise Unjudgeable("is missing")
-    return _JUDGES[judge](expected)
+def mismatch(judge: str, expected: object, output: str) -> str | None:
+    """The feedback for an output that fails. `expected` must have no `answer_problem`."""
+    if judge == "json":
+        return _json_mismatch(expected, output)
+    answers = [_plain(answer) for answer in acceptable_answers(expected)]
+    # An `expected` that names the block's tags is a check of the format.
+    is_format_check = any(map(has_reasoning_mark, answers))
+    got = _plain(output if is_format_check else without_reasoning(output))
+    if any(_PASSES[judge](answer, got) for answer in answers):
+        return None
+    if output.strip() and not got:
+        return "The output holds a reasoning block, and no answer after it."
+    return _feedback(judge, answers, got)
+
+
+def _feedback(judge: str, answers: list[str], got: str) -> str:
+    if judge == "number":
+        wanted = " or ".join(str(last_number(answer)) for answer in answers)
+        found = "no number" if (number := last_number(got)) is None else one_line(str(number), 60)
+        return f"Expected {wanted} as the last number, got {found}."
+    if judge == "exact" and len(answers) == 1:
+        return text_difference(answers[0], got)
+    if judge in ("answer", "math"):
+        wanted = " or ".join(map(quoted_end, answers))
+        return f"Expected {wanted} as the one final answer, got {quoted_end(got)}."
+    return f"Expected ({judge}) {' or '.join(map(quoted, answers))}, got {quoted(got)}."
+
+
+def _json_mismatch(expected: object, output: str) -> str | None:
+    reply = without_reasoning(output)
+    # The whole output comes first, since a JSON string may hold a fence or a tag.
+    found = chain(json_values.parsed(output), json_values.parsed(reply), json_values.fenced(reply))
+    if (got := next(found, ...)) is ...:
+        return f"Expected (json) {quoted(as_text(expected))}, got no JSON: {quoted(reply.strip())}."
+    # `expected` may itself be JSON text, since a CSV cell cannot hold a structure.
+    wanted = chain(json_values.parsed(as_text(expected)), json_values.parsed(json.dumps(expected)))
+    differences = [json_values.difference(value, got) for value in wanted]
+    if not all(differences):
+        return None
+    path, left, right = next(filter(None, differences))
+    return f"At {path}, expected {_shown(left)}, got {_shown(right)}."
+
+
+def _shown(value: object) -> str:
+    return "nothing" if value is ... else shortened(json.dumps(value, ensure_ascii=False), 600)
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n"))
