@@ -10,6 +10,7 @@ import click
 
 from saddler_git.cli.render.output import print_problem
 from saddler_git.model.errors import SaddlerError, UsageError
+from saddler_git.process.disk import reason
 
 INTERRUPTED = 130
 
@@ -42,12 +43,9 @@ def errors_as_messages(meta: Mapping[str, str]) -> Iterator[None]:
         resume = meta.get("resume", "Repeat the command to resume.")
         print_problem("interrupted", "yellow", f"What was paid for is kept. {resume}")
         sys.exit(INTERRUPTED)
-    except BrokenPipeError:
-        raise  # click ends quietly
     except OSError as error:
-        print_problem(
-            "error", "red", f"{error}\nMend that and repeat the command. Paid work is kept."
-        )
+        remedy = "Mend that and repeat the command. Paid work is kept."
+        print_problem("error", "red", f"{reason(error)}\n{remedy}")
         sys.exit(SaddlerError.exit_code)
 
 

@@ -24,4 +24,5 @@ def gc(store: RunStore, run: str | None, days: int, as_json: bool) -> None:
         return print_json({"dropped": dropped})
     if not dropped:
         return say("No traces are old enough to drop.")
-    say(f"Dropped the traces of {listed(dropped)}. The next `git gc` frees the space.")
+    say(f"Dropped the traces of {listed(dropped)}.")
+    say("To free the space at once, run `git gc --prune=now` while no run is in progress.")

@@ -5,7 +5,8 @@ import signal
 import sys
 import time
 from importlib import import_module
-from io import TextIOWrapper
+from io import BufferedWriter, FileIO, TextIOWrapper
+from typing import Any, TextIO
 
 import click
 
@@ -94,6 +95,27 @@ class _InterruptHandler:
             raise KeyboardInterrupt
 
 
+class _Output(FileIO):
+    """Drops what is written once the reader has left, as `head` does.
+
+    Paid work then goes on to its end, and the exit code is still the command's own.
+    """
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def _tolerant(stream: TextIO) -> TextIO:
+    """The stream, made to survive a closed pipe and a locale that lacks the graph's characters."""
+    if stream not in (sys.__stdout__, sys.__stderr__) or not isinstance(stream, TextIOWrapper):
+        return stream
+    output = BufferedWriter(_Output(stream.fileno(), "w", closefd=False))
+    return TextIOWrapper(output, stream.encoding, "replace", line_buffering=True)
+
+
 def _store_config(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
     if value is not None:
         ctx.meta["config"] = value
@@ -130,8 +152,7 @@ def main() -> None:
     # Git puts its own programs first on the path, which is not what the user's agent expects.
     own = os.environ.get("GIT_EXEC_PATH", "") + os.pathsep
     os.environ["PATH"] = os.environ.get("PATH", os.defpath).removeprefix(own)
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a locale may lack the graph's characters
+    sys.stdout, sys.stderr = _tolerant(sys.stdout), _tolerant(sys.stderr)
     try:
         saddler(sys.argv[1:], "git saddler", "_GIT_SADDLER_COMPLETE", standalone_mode=False)
     except click.ClickException as error:

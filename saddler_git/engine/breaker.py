@@ -8,13 +8,12 @@ import re
 import textwrap
 from collections.abc import Callable, Sequence
 
-from saddler_git.engine.components import Components
+from saddler_git.engine.controls import Controls
 from saddler_git.engine.ledger import Ledger
 from saddler_git.model.errors import OutOfBudget, Unfinished, UsageError
 from saddler_git.model.events import Discarded
 from saddler_git.model.steps import Rollout, Trial
 from saddler_git.model.text import counted
-from saddler_git.model.value import digest
 
 # A harness with a real bug may crash on most cases, so a few crashes prove nothing.
 _STREAK = {"crashed": 8, "invalid": 3, "outage": 5}
@@ -25,9 +24,9 @@ class Breaker:
     """Watches new rollouts, in the order they were asked for, for a streak that all fail to run."""
 
     def __init__(
-        self, components: Components, ledger: Ledger, control: Callable[[Trial], Rollout]
+        self, seed: str, ledger: Ledger, controls: Controls, run: Callable[[Trial], Rollout]
     ) -> None:
-        self._components, self._ledger, self._control = components, ledger, control
+        self._seed, self._ledger, self._controls, self._run = seed, ledger, controls, run
         self._streak: list[tuple[Rollout, str]] = []
         self._harmless: set[str] = set()
         """Kinds of crash after which a rollout ran well, so that the set-up was not at fault."""
@@ -66,14 +65,14 @@ class Breaker:
             return
         suspect = [*(rollout for rollout, _ in self._streak), *later]
         trees = {rollout.tree for rollout in suspect}
-        known = self.known_good({self._components.seed, *trees})
+        known = self._controls.known_good({self._seed, *trees})
         if not (
             known or len(trees) > 1 or len({_error_kind(text) for _, text in self._streak}) == 1
         ):
             return
         if known or all(rollout.case != last.case for rollout in suspect):
             try:
-                control = self._control(self.another(known or last))
+                control = self._run(self._controls.another(known or last))
             except OutOfBudget:
                 self._discard(suspect)
                 raise
@@ -92,17 +91,6 @@ class Breaker:
             f"The agent does not run: {counted(len(suspect), 'rollout')} ended like this.",
             f"\n{output}\n\nCheck `run` in the settings, then try `git saddler doctor`.",
         )
-
-    def known_good(self, trees: set[str]) -> Rollout | None:
-        scored = (r for r in reversed(self._ledger.rollouts.values()) if r.status == "scored")
-        return next(
-            (r for r in scored if r.tree in trees and r.case in self._components.cases), None
-        )
-
-    def another(self, rollout: Rollout | Trial) -> Trial:
-        """A trial of the same tree and case, with a new repeat so that it really runs."""
-        repeat = int(digest(rollout.repeat, len(self._ledger.rollouts)), 16) % 2**31
-        return Trial(rollout.tree, rollout.case, repeat)
 
     def _discard(self, rollouts: list[Rollout]) -> None:
         keys = tuple(dict.fromkeys(rollout.key for rollout in rollouts))

@@ -1,10 +1,8 @@
 """Runs rollouts: in parallel, retried, within a budget, and never twice."""
 
 import logging
-import threading
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -12,17 +10,17 @@ from msgspec.structs import replace
 
 from saddler_git.engine.breaker import Breaker
 from saddler_git.engine.budget import BudgetGuard
+from saddler_git.engine.change_watch import ChangeWatch
 from saddler_git.engine.components import Components
+from saddler_git.engine.controls import Controls
 from saddler_git.engine.ledger import Ledger
-from saddler_git.engine.outage_retries import retry_outages
+from saddler_git.engine.outage_retries import Attempt, OutageRetries
 from saddler_git.engine.progress import Progress
 from saddler_git.model.steps import Outcome, Rollout, Session, Trial
 from saddler_git.model.text import one_line
 from saddler_git.model.value import digest
 
 log = logging.getLogger("saddler_git")
-_Done = tuple[Rollout, str]
-"""A rollout and its feedback, which the journal keeps only for train cases."""
 
 
 class RolloutScheduler:
@@ -34,12 +32,15 @@ class RolloutScheduler:
         self._settings = components.project.settings.run
         self._runner = components.runner
         self._pool = ThreadPoolExecutor(self._settings.jobs)
-        self._breaker, self._closing = Breaker(components, ledger, self._control), threading.Event()
+        self._controls = Controls(components, ledger)
+        self._breaker = Breaker(components.seed, ledger, self._controls, self._control)
+        self._retries = OutageRetries(self._settings.retries, progress.say)
+        self._watched: dict[str, tuple[str, ...]] = {}
         self._warned: set[str] = set()
         self.positions = count()
 
     def close(self) -> None:
-        self._closing.set()
+        self._retries.close()
         self._runner.close()
         self._pool.shutdown(cancel_futures=True)
 
@@ -55,17 +56,24 @@ class RolloutScheduler:
         missing = [trial for trial in positions if trial not in found]
         self.budget_guard.require(len(missing))
         if missing:
+            self._controls.batch = trials
             self._progress.begin(stage, len(missing))
             found |= self._pay(missing, positions, stage)
         return [found[trial] for trial in trials]
 
+    def watch_change(self, before: str, after: str) -> ChangeWatch:
+        """Have later rollouts of these two trees record which of the changed files they read."""
+        watch = ChangeWatch(self.components, before, after)
+        self._watched = watch.paths
+        return watch
+
     def prove(self, tree: str) -> None:
         """Raise if the agent runs another copy of the harness. This rarely needs a rollout."""
-        paid, known = self.ledger.rollouts.values(), self._breaker.known_good({tree})
+        paid, known = self.ledger.rollouts.values(), self._controls.known_good({tree})
         shown_earlier = not self._breaker.has_scored and any(r.witnessed for r in paid)
         if not known or shown_earlier or any(r.stage == "canary" for r in paid):
             return
-        trial = self._breaker.another(known)
+        trial = self._controls.another(known)
         with self.budget_guard.admit("rollout"), self.ledger.traces.draft() as trace:
             if outcome := self._runner.prove(self.components.cases[trial.case], trial.repeat):
                 self._record(trial, outcome, trace, -1, "canary")
@@ -73,8 +81,8 @@ class RolloutScheduler:
     def _pay(
         self, trials: list[Trial], positions: dict[Trial, int], stage: str
     ) -> dict[Trial, Rollout]:
-        futures: list[Future[_Done]] = []
-        running: set[Future[_Done]] = set()
+        futures: list[Future[Attempt]] = []
+        running: set[Future[Attempt]] = set()
         ended: dict[Trial, Rollout] = {}
         while len(ended) < len(trials):
             for trial in trials[len(futures) : len(futures) + self._settings.jobs - len(running)]:
@@ -85,26 +93,38 @@ class RolloutScheduler:
                 wait(running)  # they are being paid for
                 raise error
             while len(ended) < len(futures) and futures[len(ended)] not in running:
-                rollout, output = futures[len(ended)].result()
+                rollout, outcome = futures[len(ended)].result()
                 ended[trials[len(ended)]] = rollout
-                self._breaker.see(rollout, output)
+                self._breaker.see(rollout, outcome.feedback)
                 if self._breaker.in_doubt(len(positions), len(ended) == len(trials)):
                     wait(running)
-                    later = [future.result()[0] for future in futures[len(ended) :]]
+                    later = [future.result().rollout for future in futures[len(ended) :]]
                     self._breaker.examine(later, trials[-1])
-                self._report(rollout, output)
+                self._report(rollout, outcome.feedback)
         return ended
 
-    def _attempts(self, trial: Trial, position: int, stage: str) -> _Done:
-        attempt = partial(self._attempt, trial, position, stage)
-        return retry_outages(attempt, self._settings.retries, self._closing)
+    def _attempts(self, trial: Trial, position: int, stage: str) -> Attempt:
+        def attempt(is_own_fault: bool) -> Attempt:
+            is_own_fault |= self._controls.is_broken(trial.tree)
+            return self._attempt(trial, position, stage, is_own_fault)
 
-    def _attempt(self, trial: Trial, position: int, stage: str) -> _Done:
+        def control() -> Outcome:
+            return self._attempt(self._controls.for_outage(trial), -1, "control").outcome
+
+        return self._retries.run(attempt, control)
+
+    def _attempt(
+        self, trial: Trial, position: int, stage: str, is_own_fault: bool = False
+    ) -> Attempt:
+        case, watch = self.components.cases[trial.case], self._watched.get(trial.tree, ())
         with self.budget_guard.admit("rollout"), self.ledger.traces.draft() as trace:
-            outcome = self._runner.run(
-                trial.tree, self.components.cases[trial.case], trial.repeat, trace
-            )
-            return self._record(trial, outcome, trace, position, stage), outcome.feedback
+            outcome = self._runner.run(trial.tree, case, trial.repeat, trace, watch)
+            if is_own_fault and outcome.may_be_own_fault:
+                outcome = replace(outcome, status="crashed", score=0.0)
+                self._controls.blame(trial.tree)
+            rollout = self._record(trial, outcome, trace, position, stage)
+        self._controls.see(rollout)
+        return Attempt(rollout, outcome)
 
     def _record(
         self, trial: Trial, outcome: Outcome, trace: Path, position: int, stage: str
@@ -124,6 +144,7 @@ class RolloutScheduler:
             usage=outcome.usage,
             seconds=round(outcome.seconds, 3),
             witnessed=outcome.witnessed,
+            reads=outcome.reads,
             position=position,
             minutes=self.budget_guard.minutes,
         )
@@ -154,7 +175,7 @@ class RolloutScheduler:
         return new
 
     def _control(self, trial: Trial) -> Rollout:
-        return self._pool.submit(self._attempts, trial, -1, "control").result()[0]
+        return self._pool.submit(self._attempts, trial, -1, "control").result().rollout
 
     def _report(self, rollout: Rollout, output: str) -> None:
         cause = one_line(output, 200)

@@ -14,6 +14,7 @@ from typing import Literal
 import msgspec
 
 from saddler_git.model.errors import Unfinished
+from saddler_git.process.disk import disk_failure
 from saddler_git.process.forkserver import SUPERVISOR, Forkserver
 from saddler_git.process.sandbox import Sandbox, SandboxFailed
 from saddler_git.process.scratch import Scratch
@@ -32,12 +33,15 @@ class Exit:
     """As a shell reports it: 127 for a program that cannot start, 128 + N after signal N."""
     timed_out: bool
     seconds: float
+    slept: bool = False
+    """Whether the machine slept, or the command was suspended, while it ran."""
 
 
 class _Reply(msgspec.Struct):
     end: Literal["exit", "timeout", "cancelled"] = "cancelled"
     code: int = 0
     seconds: float = 0.0
+    slept: bool = False
     error: str = ""
 
 
@@ -93,7 +97,7 @@ class Children:
             # bubblewrap exits 1 like any crash, but reports a code only if the command started.
             if sandbox and code == 1 and b"exit-code" not in status.read_bytes():
                 code = _not_started(stderr.read_text(errors="replace").strip())
-            return Exit(code, reply.end == "timeout", reply.seconds)
+            return Exit(code, reply.end == "timeout", reply.seconds, reply.slept)
 
     def wrap(self, argv: Sequence[str]) -> list[str]:
         """Arguments for a library to start in place of `argv`; more may be appended.
@@ -121,9 +125,7 @@ class Children:
         try:
             yield
         except OSError as error:
-            raise Unfinished(
-                f"{failure}: {error}.", "Check free space under TMPDIR, then repeat the command."
-            ) from error
+            raise disk_failure(failure, error, "TMPDIR") from error
         finally:
             with self._changed:
                 self._disk_users -= 1

@@ -12,6 +12,12 @@ from typing import Literal
 from saddler_git.model.errors import Unfinished, UsageError
 from saddler_git.process.scratch import scratch_root
 
+_INSTALL = (
+    "The sandbox needs Linux and bubblewrap 0.11 or later. Debian 12 and Ubuntu 24.04 ship older "
+    "ones: get it with `conda install -c conda-forge bubblewrap`, or from "
+    "https://github.com/containers/bubblewrap/releases."
+)
+
 
 class SandboxFailed(Unfinished):
     """bubblewrap could not start the command, which is no fault of the command."""
@@ -115,7 +121,7 @@ def use_sandbox(setting: Literal["auto", "strict", "none"]) -> bool:
     if problem and setting == "strict":
         raise UsageError(
             f"`sandbox: strict` needs a sandbox, but {problem}.",
-            "Install bubblewrap 0.11 or later (Linux only), or set `sandbox: auto`.",
+            f"{_INSTALL} Or set `sandbox: auto`.",
         )
     if problem:
         _warn_once(problem)
@@ -126,6 +132,7 @@ def use_sandbox(setting: Literal["auto", "strict", "none"]) -> bool:
 def _warn_once(problem: str) -> None:
     logging.getLogger("saddler_git").warning(
         "No sandbox (%s): a command that looks for your repository and its answer keys can find "
-        "them. On Linux, install bubblewrap 0.11 or later; `sandbox: none` accepts this.",
+        "them. `sandbox: none` accepts this. %s",
         problem,
+        _INSTALL,
     )

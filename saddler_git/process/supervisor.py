@@ -28,6 +28,9 @@ KEPT_BYTES = 4 << 20
 GRACE_SECONDS = 3.0
 """The time between SIGTERM and SIGKILL, in which a command can stop a container, say."""
 
+TICK_SECONDS, LATE_SECONDS = 0.25, 1.0
+"""A supervisor wakes at each tick. If it wakes this late, the machine slept or it was stopped."""
+
 KILLED = 128 + signal.SIGKILL
 PR_SET_CHILD_SUBREAPER = 36
 MARK = "SADDLER_KEEPER"  # A variable that identifies the processes of one command.
@@ -77,7 +80,7 @@ class Supervisor:
     def __init__(self, captures: Sequence[Capture], adopts: bool) -> None:
         self._captures, self._adopts = captures, adopts
         self._mark = f"{os.getpid()}-{time.time_ns()}"
-        self._pid = 0
+        self._pid, self.slept = 0, False
         self.code: int | None = None
         """The exit code as a shell reports it, once the command has ended."""
         self._signals, write_end = os.pipe()
@@ -100,12 +103,15 @@ class Supervisor:
     def watch(self, connections: Sequence[int], timeout: float | None) -> str:
         """Wait, end all descendants, and return the reason: `exit`, `timeout` or `cancelled`."""
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        woke = time.time()
         try:
             while self._reap() and self.code is None:
                 left = deadline - time.monotonic()
-                if left <= 0 or self._wait(min(left, 3600), connections):
+                if left <= 0 or self._wait(min(left, TICK_SECONDS), connections):
                     self._ask_to_stop()
                     return "timeout" if left <= 0 else "cancelled"
+                earlier, woke = woke, time.time()  # The monotonic clock stands still in sleep.
+                self.slept |= woke - earlier > TICK_SECONDS + LATE_SECONDS
             return "exit"
         finally:
             self._kill_all()
@@ -206,7 +212,8 @@ def _supervise(connection: socket.socket, libc: ctypes.CDLL) -> dict[str, object
     for capture in captures:
         capture.finish()
     code = KILLED if supervisor.code is None else supervisor.code
-    return {"end": end, "code": code, "seconds": time.monotonic() - started}
+    seconds = time.monotonic() - started
+    return {"end": end, "code": code, "seconds": seconds, "slept": supervisor.slept}
 
 
 def serve() -> None:

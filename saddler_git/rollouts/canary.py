@@ -63,10 +63,13 @@ class ReadTracker:
             self._rollouts_left -= 1
             return self._rollouts_left >= 0 and not (self._read and self._read == self._watched)
 
-    def record(self, watched: Iterable[str], read: Iterable[str]) -> None:
+    def record(self, watched: Iterable[str], read: Iterable[str]) -> bool:
+        """Returns whether a harness file is among those that were read."""
+        components = set(filter(None, map(self._component, read)))
         with self._lock:
             self._watched.update(filter(None, map(self._component, watched)))
-            self._read.update(filter(None, map(self._component, read)))
+            self._read |= components
+        return bool(components)
 
     def canary(self) -> Canary | None:
         with self._lock:

@@ -13,11 +13,8 @@ from saddler_git.process.sandbox import Bind, Sandbox
 from saddler_git.process.scratch import scratch_root
 from saddler_git.rollouts.canary import was_read
 
-OUTAGE = 125
 SHOWN = 3000
 """How many characters of a failed command's output are shown."""
-
-_SOURCE_POSITION = re.compile(r"\bline \d+|\.[a-z]{1,4}(?::\d+)+|:\d+:\d+")
 
 
 @dataclass(frozen=True)
@@ -28,6 +25,11 @@ class CheckoutSpec:
     view: Literal["agent", "verify", "judge"]
     corrupted: tuple[str, ...] = ()
     """Files to corrupt, for the canary."""
+    watched: tuple[str, ...] = ()
+    """Files to watch for reads in every use, besides those that the canary watches."""
+
+    def files_to_watch(self, files: Mapping[str, Path], *, canary: bool) -> dict[str, Path]:
+        return dict(files) if canary else {p: files[p] for p in self.watched if p in files}
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,6 @@ class CommandResult:
         cause = "timed out" if self.exit.timed_out else f"exited with code {code}"
         shown = (self.stdout, self.stderr) if both else (self.stderr.strip() or self.stdout,)
         return "\n".join([f"{what} {cause}.", *filter(None, map(self._end, shown))])
-
-    def is_outage(self, retry_on: tuple[str, ...], *, stdout_too: bool = False) -> bool:
-        if self.exit.timed_out or self.exit.code in (0, OUTAGE):
-            return self.exit.code == OUTAGE and not self.exit.timed_out
-        output = self.stderr.strip() or (self.stdout if stdout_too else b"")
-        # Remove line numbers, or "line 429" in a traceback would look like HTTP 429.
-        text = _SOURCE_POSITION.sub("", self.scrub_paths(output.decode(errors="replace")))
-        return any(re.search(pattern, text, re.IGNORECASE) for pattern in retry_on)
 
     def _end(self, output: bytes) -> str:
         text = self.scrub_paths(output.decode(errors="replace")).strip()
@@ -83,7 +77,9 @@ class Checkout:
     relocate: Callable[[str], str] = field(default=str)
     """Turns paths into the user's repository into paths into the checkout."""
     watched: Mapping[str, Path] = field(default_factory=dict)
-    """Maps each watched harness path to the file whose access time shows a read."""
+    """Maps each watched path to the file whose access time shows a read."""
+    missing: Callable[[], list[str]] = field(default=list)
+    """Lists the files that have vanished since the checkout was built."""
 
     def read(self) -> frozenset[str]:
         return frozenset(path for path, file in self.watched.items() if was_read(file))

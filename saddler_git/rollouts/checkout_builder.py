@@ -64,7 +64,7 @@ class CheckoutBuilder:
         return {path: part for path, part in found.items() if part and not _is_placeholder(path)}
 
     def extract(self, spec: CheckoutSpec, into: Path) -> dict[str, Path]:
-        """Write the tree's files into `into`. Return the harness files to watch for reads."""
+        """Write the tree's files into `into`. Return the files to watch for reads."""
         (into / self.prefix).mkdir(parents=True, exist_ok=True)
         scope = self.project.scope
         harness: defaultdict[str, list[str]] = defaultdict(list)
@@ -77,7 +77,8 @@ class CheckoutBuilder:
         self.trees.extract(spec.tree, into, keep)
         nearest = (sorted(paths, key=lambda path: path.count("/")) for paths in harness.values())
         chosen = spec.corrupted or [path for paths in nearest for path in paths[:WATCHED_FILES]]
-        files = {p: into / p for p in chosen if not (f := into / p).is_symlink() and f.is_file()}
+        places = {path: into / path for path in (*chosen, *spec.watched)}
+        files = {path: f for path, f in places.items() if not f.is_symlink() and f.is_file()}
         for file in files.values():
             if spec.corrupted:
                 file.write_bytes(CORRUPT_BYTES)

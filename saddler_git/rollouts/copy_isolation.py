@@ -16,7 +16,7 @@ from saddler_git.rollouts.checkout_builder import CheckoutBuilder
 from saddler_git.rollouts.home import private_home
 from saddler_git.rollouts.links import Link
 from saddler_git.rollouts.relocation import Relocation, editable_roots
-from saddler_git.rollouts.snapshot import ChangeDetector, Snapshot
+from saddler_git.rollouts.snapshot import ChangeDetector, FileList, Snapshot
 
 
 class CopyIsolation:
@@ -32,7 +32,7 @@ class CopyIsolation:
         with self._use(spec) as folder, self._scratch.folder() as own:
             checkout = folder.prepare(spec)
             private = private_home(self._builder.env, own) | self._builder.private_env(own)
-            watched = checkout.watched if watch else {}
+            watched = spec.files_to_watch(checkout.watched, canary=watch)
             yield replace(checkout, env={**checkout.env, **private}, watched=watched)
         self._check_shared_links()
 
@@ -45,7 +45,6 @@ class CopyIsolation:
         try:
             yield folder
         finally:
-            folder.clean()
             with self._lock:
                 self._busy -= 1
                 self._idle.append(folder)
@@ -102,19 +101,22 @@ class _CheckoutFolder:
         self.spec: CheckoutSpec | None = None
 
     def prepare(self, spec: CheckoutSpec) -> Checkout:
-        if self.spec != spec:
+        """The folder is checked before each use, since it can be damaged while it is idle too."""
+        if self.spec != spec or not self._restore(spec):
             self.spec = self._ready = None
             self._fill(spec)
             self._builder.set_up(self._checkout)
+            self._checkout = replace(self._checkout, missing=FileList(self._root).missing)
             detector = ChangeDetector(self._root, Path(f"{self._root}.stamp.set"))
             self.spec, self._ready = spec, (detector, Snapshot(self._root))
         return self._checkout
 
-    def clean(self) -> None:
-        if self.spec and self._ready:
-            detector, snapshot = self._ready
-            if self.spec.corrupted or (detector.changed() and not snapshot.restore()):
-                self.spec = self._ready = None
+    def _restore(self, spec: CheckoutSpec) -> bool:
+        """Remove what earlier commands added. False if the checkout must be built again."""
+        if spec.corrupted or not self._ready:
+            return False
+        detector, snapshot = self._ready
+        return not detector.changed() or snapshot.restore()
 
     def _fill(self, spec: CheckoutSpec) -> None:
         """Rebuild the checkout. Linked paths are slow to copy, so unchanged copies are reused."""

@@ -12,7 +12,7 @@ from saddler_git.model.cases import Case
 from saddler_git.model.errors import UsageError
 from saddler_git.model.money import FREE
 from saddler_git.model.ports import Grader, Trees
-from saddler_git.model.steps import Outcome
+from saddler_git.model.steps import Outcome, Trial
 from saddler_git.model.text import one_line, printable
 from saddler_git.process.children import Children
 from saddler_git.process.quotes import pieces, without_quotes
@@ -26,6 +26,8 @@ from saddler_git.rollouts.identical_repeats import IdenticalRepeats
 from saddler_git.rollouts.judges.kinds import AgentOutput
 from saddler_git.rollouts.judges.scoring import Scoring
 from saddler_git.rollouts.judges.text import as_text
+from saddler_git.rollouts.lost_files import LostFiles
+from saddler_git.rollouts.outages import Outage, outage_of
 from saddler_git.rollouts.overlay_isolation import OverlayIsolation
 from saddler_git.rollouts.preflight import Preflight
 from saddler_git.rollouts.results import read_result
@@ -57,6 +59,7 @@ class LocalRunner:
         )
         self._scoring = Scoring(self._run, self._isolation, seed, grader, self._children)
         self._repeats, self._reads = IdenticalRepeats(), ReadTracker(project.scope.component)
+        self._lost = LostFiles(agent_can_remove=not self.sandboxed)
         self._setup_failed: dict[str, Outcome] = {}
         """The outcome to return for each tree on which `setup` failed."""
         self._setup_worked: set[str] = set()
@@ -73,26 +76,31 @@ class LocalRunner:
         if refusal := self._scoring.refusal(case) or self._setup_failed.get(tree):
             return refusal
         with self._on_disk(), self._workdir(case) as workdir:
-            before = Snapshot(workdir.work)
+            before, spec = Snapshot(workdir.work), CheckoutSpec(tree, "agent", watched=watch)
             canary = self._reads.wants_to_watch()
             try:
-                with self._isolation.checkout(
-                    CheckoutSpec(tree, "agent"), watch=canary
-                ) as checkout:
+                with self._isolation.checkout(spec, watch=canary) as checkout:
                     self._setup_worked.add(tree)
                     result = self._run_agent(checkout, case, repeat, workdir)
-                    self._reads.record(checkout.watched, read := checkout.read())
+                    read, missing = checkout.read(), checkout.missing()
             except SetupFailed as failure:
                 return self._without_setup(tree, failure)
+            witnessed = canary and self._reads.record(checkout.watched, read)
             record = self._write_trace(result, repeat, workdir, before, trace)
             spent = read_result(workdir.out).usage.priced(self._run.price)
-            if result.is_outage(self._run.retry_on, stdout_too=self._run.judge != "exit-code"):
-                return Outcome("outage", None, record.failure, spent, result.exit.seconds)
+            stdout_too = self._run.judge != "exit-code"
+            if outage := outage_of(result, record.failure, self._run.retry_on, stdout_too):
+                return outage.outcome(spent, result.exit.seconds)
             outcome = self._score(record, AgentOutput(case, repeat, result.stdout, workdir))
+            usage, trial = spent + outcome.usage, Trial(tree, case.id, repeat)
+            if outcome.score != 1 and (outage := self._lost.outage(trial, missing)):
+                return outage.outcome(usage, result.exit.seconds)
             if outcome.status == "scored":
                 self._repeats.observe(tree, case.id, repeat, trace)
-            usage = spent + outcome.usage
-            return replace(outcome, usage=usage, seconds=result.exit.seconds, witnessed=bool(read))
+            reads = {p: p in read for p in watch if p in checkout.watched and self._has_atimes}
+            return replace(
+                outcome, usage=usage, seconds=result.exit.seconds, witnessed=witnessed, reads=reads
+            )
 
     def rescore(self, case: Case, trace: Path) -> Outcome | None:
         """Judge a stored trace again, if it is complete. The usage counts only the judge."""
@@ -128,7 +136,7 @@ class LocalRunner:
             return run_canary(
                 self._builder.harness(self._seed),
                 lambda corrupted: self._canary_run(case, repeat, corrupted),
-                has_atimes=keeps_atimes(self._children.scratch.make()),
+                has_atimes=self._has_atimes,
             )
 
     def close(self) -> None:
@@ -141,7 +149,10 @@ class LocalRunner:
         try:
             with self._isolation.checkout(CheckoutSpec(tree, "verify")) as checkout:
                 for command in self._settings.verify:
-                    if (result := checkout.run(command, self._run.timeout)).failed:
+                    result = checkout.run(command, self._run.timeout)
+                    if result.failed and result.exit.slept:
+                        result = checkout.run(command, self._run.timeout)
+                    if result.failed:
                         shown = command if isinstance(command, str) else " ".join(command)
                         return result.failure(f"`{one_line(shown)}`", both=True)
         except SetupFailed as failure:
@@ -197,13 +208,19 @@ class LocalRunner:
     def _without_setup(self, tree: str, failure: SetupFailed) -> Outcome:
         """Give no score. A 0 for a parent that failed to install would make its child look good."""
         cause = self._storable(str(failure))
-        if tree in self._setup_worked or failure.result.is_outage(self._run.retry_on):
-            return Outcome("outage", feedback=cause, usage=FREE)
+        if outage := outage_of(failure.result, cause, self._run.retry_on):
+            return replace(outage.outcome(FREE), may_be_own_fault=False)
+        if tree in self._setup_worked:
+            return Outage(cause).outcome(FREE)
         if tree == self._seed:
             raise UsageError(
                 cause, "Make it work in a fresh clone, or add what it lacks to `run.link`."
             )
         return self._setup_failed.setdefault(tree, Outcome("invalid", feedback=cause, usage=FREE))
+
+    @cached_property
+    def _has_atimes(self) -> bool:
+        return keeps_atimes(self._children.scratch.make())
 
     @cached_property
     def _secrets(self) -> Secrets:
@@ -218,7 +235,7 @@ class LocalRunner:
     def _workdir(self, case: Case) -> Iterator[Workdir]:
         with self._children.scratch.folder() as folder:
             workdir = Workdir(folder)
-            workdir.create(case)
+            workdir.create(case, self._children.pause)
             yield workdir
 
     def _on_disk(self) -> AbstractContextManager[None]:

@@ -20,6 +20,7 @@ from saddler_git.rollouts.canary import mark_unread, was_read
 from saddler_git.rollouts.checkout import Checkout, CheckoutSpec, SetupFailed
 from saddler_git.rollouts.checkout_builder import CheckoutBuilder
 from saddler_git.rollouts.home import private_home
+from saddler_git.rollouts.snapshot import FileList
 
 MAX_IDLE = 4
 """How many checkouts are kept when not in use: seed, parent, child and the judge's."""
@@ -36,8 +37,12 @@ class _CachedCheckout:
     failure: SetupFailed | None = None
     users: int = 0
     watched: dict[str, Path] = field(default_factory=dict)
-    unread: tuple[str, ...] = ()
+    unread: frozenset[str] = frozenset()
     """The watched files that `setup` did not read."""
+    contents: list[FileList] = field(default_factory=list)
+
+    def missing(self) -> list[str]:
+        return [path for layer in self.contents for path in layer.missing()]
 
     @property
     def files(self) -> Path:
@@ -62,35 +67,43 @@ class OverlayIsolation:
                 mounts.append(Overlay(self._home))
             else:
                 env = env | private_home(env, own)
-            candidate, watched = self._candidate(spec, cached, own / "top" if watch else None)
+            wanted = spec.files_to_watch(cached.watched, canary=watch)
+            candidate, watched = self._candidate(spec, cached, wanted, own / "top")
             mounts.append(candidate)
             for number, (path, real) in enumerate(self._folders.items()):
                 layers = real, cached.folder / str(number) / "layer"
                 mounts.append(Overlay(path, tuple(filter(Path.exists, layers))))
             env = env | self._builder.private_env(own)
-            yield replace(self._checkout(spec, mounts), env=env, watched=watched)
+            checkout = self._checkout(spec, mounts)
+            yield replace(checkout, env=env, watched=watched, missing=cached.missing)
 
     def _candidate(
-        self, spec: CheckoutSpec, cached: _CachedCheckout, top: Path | None
+        self, spec: CheckoutSpec, cached: _CachedCheckout, wanted: dict[str, Path], top: Path
     ) -> tuple[Mount, dict[str, Path]]:
         """Mount the tree. Watched files go in the top layer, the only one with access times."""
         root = self._builder.root
         if spec.corrupted:  # A corrupted checkout is used once, so the command may write to it.
             return Bind(root, cached.files, writable=True), cached.watched
-        if not (top and cached.unread and self._can_keep_writes):
-            read = {p: file for p, file in cached.watched.items() if top and was_read(file)}
+        unread = cached.unread.intersection(wanted)
+        if not (unread and self._can_keep_writes):
+            read = {path: file for path, file in wanted.items() if path not in unread}
             return Overlay(root, (cached.files,)), read
-        copies = {path: Overlay.kept(top) / path for path in cached.unread}
+        copies = {path: Overlay.kept(top) / path for path in unread}
         for path, copy in copies.items():
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(cached.watched[path], copy)
             mark_unread(copy)
-        return Overlay(root, (cached.files,), keep=top), cached.watched | copies
+        return Overlay(root, (cached.files,), keep=top), wanted | copies
 
     @contextmanager
     def _use(self, spec: CheckoutSpec) -> Iterator[_CachedCheckout]:
+        found = self._cache.get(spec)
+        # Commands may still run on a damaged checkout, so it is replaced and not mended.
+        damaged = found if found and found.missing() else None
         with self._lock:
-            cached = self._cache.pop(spec, None) or _CachedCheckout(self._scratch.make())
+            cached = self._cache.pop(spec, None)
+            if cached is None or cached is damaged:
+                cached = _CachedCheckout(self._scratch.make())
             self._cache[spec] = cached
             cached.users += 1
         try:
@@ -125,8 +138,10 @@ class OverlayIsolation:
             except SetupFailed as failure:
                 cached.failure = failure
                 raise
+        layers = cached.files, *cached.folder.glob("[0-9]*/layer")
+        cached.contents = [] if spec.corrupted else [*map(FileList, layers)]
         cached.built = True
-        cached.unread = tuple(p for p, file in cached.watched.items() if not was_read(file))
+        cached.unread = frozenset(p for p, file in cached.watched.items() if not was_read(file))
 
     def _checkout(self, spec: CheckoutSpec, mounts: list[Mount]) -> Checkout:
         builder, root = self._builder, self._builder.root

@@ -66,6 +66,28 @@ class ChangeDetector:
         return self._changed
 
 
+class FileList:
+    """The names under a folder. Checking them is quick, since a removal changes a folder's time."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._folders = {
+            Path(folder): (Path(folder).stat().st_mtime_ns, {*folders, *files})
+            for folder, folders, files in os.walk(root)
+        }
+
+    def missing(self) -> list[str]:
+        """The paths that are gone, relative to the root."""
+        gone: list[Path] = []
+        for folder, (changed, names) in self._folders.items():
+            try:
+                if folder.stat().st_mtime_ns != changed:
+                    gone += map(folder.joinpath, names.difference(os.listdir(folder)))  # noqa: PTH208
+            except OSError:
+                gone.append(folder)
+        return sorted({str(path.relative_to(self._root)) for path in gone})
+
+
 def _scan(root: Path) -> dict[str, Signature]:
     try:
         found = {"": _signature(root.lstat())}

@@ -1,14 +1,18 @@
 """Write and read a rollout's trace: the agent's output and files, size-capped and masked."""
 
+import errno
 import os
 import shutil
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from saddler_git.model.text import printable
 from saddler_git.model.value import Value
+from saddler_git.process.disk import disk_failure
 from saddler_git.process.scratch import remove
 from saddler_git.process.secrets import Secrets
 from saddler_git.rollouts.snapshot import Snapshot
@@ -54,7 +58,8 @@ class TraceWriter:
         masked = self._secrets.mask_bytes(data)
         if masked != data:
             self._note(name, "secrets masked")
-        (self._trace / name).write_bytes(masked)
+        with self._storing():
+            (self._trace / name).write_bytes(masked)
 
     def add_out(self, out: Path) -> None:
         for path in sorted(Snapshot(out).entries.keys() - {""}):
@@ -89,11 +94,22 @@ class TraceWriter:
                 return
             if stat.S_ISREG(info.st_mode):
                 data = self._read(file, name, info.st_size)
-                (self._trace / name).parent.mkdir(parents=True, exist_ok=True)
+                with self._storing():
+                    (self._trace / name).parent.mkdir(parents=True, exist_ok=True)
                 self.write(name, data)
             self._files[name] = info.st_mode
         except (PermissionError, FileExistsError, IsADirectoryError, NotADirectoryError) as error:
             self._note(name, f"left out: {error.strerror}")
+
+    @contextmanager
+    def _storing(self) -> Iterator[None]:
+        """Traces are kept in the git folder, which may be on another disk than scratch files."""
+        try:
+            yield
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise disk_failure("A trace could not be stored", error, self._trace.parent) from error
 
     def _problem(self, name: str, info: os.stat_result) -> str | None:
         if not (stat.S_ISREG(info.st_mode) or stat.S_ISDIR(info.st_mode)):

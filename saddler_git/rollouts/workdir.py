@@ -1,12 +1,21 @@
 """The folder behind `SADDLER_CASE`, `SADDLER_WORK` and `SADDLER_OUT`."""
 
+import errno
 import json
+import os
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from saddler_git.config.cases.identity import folder_digest
 from saddler_git.model.cases import Case
+from saddler_git.model.errors import Unfinished
+from saddler_git.process.disk import reason
 from saddler_git.process.scratch import remove
+
+FIXTURE_PAUSES = (0, 0.5, 1, 2, 4, 8)
+"""Seconds to wait before each try at copying a fixture."""
 
 
 @dataclass(frozen=True)
@@ -23,12 +32,32 @@ class Workdir:
     def out(self) -> Path:
         return self.path / "out"
 
-    def create(self, case: Case) -> None:
+    def create(self, case: Case, pause: Callable[[float], None]) -> None:
+        """Fixtures are copied from the user's files, which a `git checkout` can change for a while.
+
+        So the copy is compared with the case as it was read, and made again if it differs.
+        """
         self.out.mkdir()
-        if case.files:
-            shutil.copytree(case.files, self.work, symlinks=True)
-        else:
-            self.work.mkdir()
+        if not case.files:
+            return self.work.mkdir()
+        for seconds in FIXTURE_PAUSES:
+            pause(seconds)
+            if self._copy_fixture(Path(case.files), case.files_digest):
+                return None
+            remove(self.work)
+        raise Unfinished(
+            f"The fixture {case.files} has changed or is gone since this command began.",
+            "Put it back, say by checking out the earlier branch, and repeat the command.",
+        )
+
+    def _copy_fixture(self, fixture: Path, expected: str | None) -> bool:
+        try:
+            shutil.copytree(fixture, self.work, symlinks=True)
+        except OSError as error:
+            if os.strerror(errno.ENOENT) in reason(error) or not fixture.is_dir():
+                return False
+            raise
+        return expected in (None, folder_digest(self.work))
 
     def write_case(self, case: Case, repeat: int, *, with_expected: bool) -> dict[str, str]:
         """Write case.json, with `expected` only if asked, and return the SADDLER_* variables."""

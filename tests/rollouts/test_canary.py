@@ -90,3 +90,11 @@ def test_a_harness_that_patches_have_yet_to_fill_needs_no_proof(plain):
         "false", {"skills/.gitkeep": ""}, top={"harness": {"prompt": ["skills/**"]}}
     )
     assert runner.prove(CASE, 0) is None
+
+
+def test_the_files_of_a_change_are_watched_in_every_rollout(scheduler, tmp_path, monkeypatch):
+    monkeypatch.setattr("saddler_git.rollouts.canary.WATCHED_ROLLOUTS", 0)
+    files = {"a.md": "", "agent.py": "", "lib/other": ""}
+    runner = scheduler.start("cat a.md lib/other", files, judge="exit-code")
+    outcome = runner.run(scheduler.seed, CASE, 0, tmp_path, ("agent.py", "lib/other", "absent"))
+    assert outcome.reads == {"agent.py": False, "lib/other": True}
