@@ -55,7 +55,8 @@ def sealed_test(
         "jobs": options.jobs,
     }
     project = project.overridden(run=flags)
-    with Components(store.repository, project, history.seed.tree) as components:
+    version = history.started.key_version
+    with Components(store.repository, project, history.seed.tree, version) as components:
         return _SealedTest(store, history, candidate, components, progress).result(options.budget)
 
 
@@ -172,7 +173,10 @@ class _SealedTest:
         if unpaid * (usd or 0) > (scheduler.budget_guard.budget.usd or float("inf")) + 0.005:
             raise OutOfBudget("usd")
         scheduler.ledger.write(self._look)
+        watch = scheduler.watch_change(*trees)
         rollouts = scheduler.run(trials, "test")
+        if unread := watch.problem(rollouts):
+            raise Unfinished(unread)
         return compare(rollouts[::2], rollouts[1::2], self._history.started.pass_score)
 
     def _tested(self, result: SealedResult) -> Tested:

@@ -93,6 +93,7 @@ class _GateRunner:
         budget = replace(options.budget, rollouts=max_rollouts)
         with open_scheduler(store, self._components, budget, self._progress) as scheduler:
             paired = PairedRollouts(scheduler, self._setup.before, self._setup.after)
+            watch = scheduler.watch_change(self._setup.before, self._setup.after)
             first_pass = [PairId(case, 0) for case in ids]
             self._quote(scheduler, len(ids), paired.unpaid(first_pass), max_rollouts)
             apart = paired.is_apart(first_pass)
@@ -111,6 +112,8 @@ class _GateRunner:
             limits=limits,
             cost=cost(gates.cost, paired.before, paired.after) if paired.before else None,
         )
+        if unread := watch.problem(scheduler.ledger.rollouts.values()):
+            result = self._review_of(function=Finding("inconclusive", unread), limits=limits)
         notes = (*result.notes, _STORED_PASS_NOTE) if apart else result.notes
         return replace(
             self._with_scores(result, paired, decision),
