@@ -2,16 +2,22 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 out, work = Path(os.environ["SADDLER_OUT"]), os.environ["SADDLER_WORK"]
+# Claude Code reads instructions in every folder above this one, and your home may be among them.
+above = [re.sub(r"[][(){}*?!+@|]", "?", str(folder).rstrip("/")) for folder in Path.cwd().parents]
+names = "CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/AGENTS.md", ".claude/rules/**"
+settings = {"claudeMdExcludes": [f"{folder}/{name}" for folder in above for name in names]}
 command = [
     shutil.which("claude") or sys.exit("Install Claude Code, so that `claude` is on PATH."),
     "--print",
     *("--setting-sources", "project", "--strict-mcp-config", "--no-session-persistence"),
+    *("--settings", json.dumps(settings)),
     *("--output-format", "stream-json", "--verbose"),  # or it would show no tool call
     *("--add-dir", work, "--permission-mode", "acceptEdits"),
     *("--allowedTools", "Skill,Bash(python3:*)", "--max-turns", "30"),

@@ -5,7 +5,8 @@ import os
 import runpy
 import sys
 from pathlib import Path
-from urllib.request import Request, urlopen
+
+from model_api import open_chat
 
 HERE = Path(__file__).parent
 MOST_TURNS = 8
@@ -18,20 +19,7 @@ def load_tools():
 def declare(name, tool):
     fields = tool["PARAMETERS"]
     schema = {"type": "object", "properties": fields, "required": list(fields)}
-    function = {"name": name, "description": tool["__doc__"], "parameters": schema}
-    return {"type": "function", "function": function}
-
-
-def complete(messages, tools):
-    base = os.environ.get("OPENAI_BASE_URL", "https://api.openai.com/v1").rstrip("/")
-    declared = [declare(name, tool) for name, tool in tools.items()]
-    body = {"model": os.environ["AGENT_MODEL"], "messages": messages, "tools": declared}
-    headers = {
-        "Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}",
-        "Content-Type": "application/json",
-    }
-    with urlopen(Request(f"{base}/chat/completions", json.dumps(body).encode(), headers)) as reply:
-        return json.load(reply)
+    return {"name": name, "description": tool["__doc__"], "parameters": schema}
 
 
 def call(function, tools):
@@ -42,18 +30,15 @@ def call(function, tools):
         return f"{type(error).__name__}: {error}"
 
 
-def converse(messages, tokens):
+def converse(chat):
     tools = load_tools()
+    functions = [declare(name, tool) for name, tool in tools.items()]
     for _ in range(MOST_TURNS):
-        reply = complete(messages, tools)
-        tokens["input"] += reply["usage"]["prompt_tokens"]
-        tokens["output"] += reply["usage"]["completion_tokens"]
-        messages.append(message := reply["choices"][0]["message"])
-        if not message.get("tool_calls"):
-            return message["content"]
-        for asked in message["tool_calls"]:
-            result = call(asked["function"], tools)
-            messages.append({"role": "tool", "tool_call_id": asked["id"], "content": result})
+        text, calls = chat.ask(functions)
+        if not calls:
+            return text
+        for call_id, function in calls:
+            chat.add_result(call_id, call(function, tools))
     return "I ran out of turns."
 
 
@@ -64,13 +49,13 @@ def main():
         {"role": "system", "content": (HERE / "prompts/system.md").read_text(encoding="utf-8")},
         {"role": "user", "content": sys.stdin.read()},
     ]
-    tokens = {"input": 0, "output": 0}
+    chat = open_chat(messages)
     try:
-        print(converse(messages, tokens))
+        print(converse(chat))
     finally:
         if out := os.environ.get("SADDLER_OUT"):
-            Path(out, "messages.json").write_text(json.dumps(messages, indent=1))
-            Path(out, "result.json").write_text(json.dumps({"tokens": tokens}))
+            Path(out, "messages.json").write_text(json.dumps(chat.messages, indent=1))
+            Path(out, "result.json").write_text(json.dumps({"tokens": chat.tokens}))
 
 
 if __name__ == "__main__":

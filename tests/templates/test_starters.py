@@ -4,13 +4,16 @@ import csv
 import json
 import os
 import re
+import subprocess
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 from saddler_git.onboarding.templates import FOLDER
-from tests.support.model_servers import FRESH, Call, ModelServer, Status
+from tests.support.model_servers import FRESH, THOUGHT, Call, ModelServer, Status
 from tests.support.offline import offline
 from tests.support.planted import plant
+from tests.support.repo import Repo
 
 
 def start(repo, name, cases, train, dev):
@@ -60,6 +63,18 @@ def test_the_python_agent_gets_a_tool_fixed(repo, monkeypatch):
     assert changed == ["tools/find_orders.py"]
     assert server.requests[0].tools == ["days_between", "find_orders"]
     assert run["spend"]["tokens"] > FRESH * len(server.requests)
+
+
+@offline
+def test_the_python_agent_speaks_responses_too(monkeypatch):
+    monkeypatch.setenv("AGENT_API", "responses")
+    with ModelServer([Call("find_orders", query="nobody"), "0"]) as server:
+        use(monkeypatch, server)
+        agent = [sys.executable, "-B", FOLDER / "python-agent/agent.py"]
+        assert subprocess.check_output(agent, input=b"How many?") == b"0\n"
+    last = server.requests[-1]
+    assert (last.path, last.results, last.body["store"]) == ("/v1/responses", ["[]"], False)
+    assert THOUGHT in str(last.messages)
 
 
 def test_the_python_agents_answers_follow_from_its_orders():
@@ -120,12 +135,24 @@ def programmer(request):
 
 @offline
 def test_claude_code_runs_the_candidates_memory_skill_and_hook_and_none_of_the_users(
-    repo, home, monkeypatch
+    home, monkeypatch
 ):
     bundled = Path(find_spec("claude_agent_sdk").origin).with_name("_bundled")
     monkeypatch.setenv("PATH", f"{bundled}{os.pathsep}{os.environ['PATH']}")
-    (home / ".claude").mkdir()
-    (home / ".claude/CLAUDE.md").write_text("Speak like a pirate.")
+    # A home is usually above the repository, and here it is above the scratch folders too.
+    for name in (
+        "CLAUDE.md",
+        ".claude/CLAUDE.md",
+        ".claude/rules/a.md",
+        ".claude/skills/a/SKILL.md",
+    ):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text("Speak like a pirate.")
+    scratch = home / "tmp(mine)"
+    scratch.mkdir()
+    (scratch / "CLAUDE.md").write_text("Speak like a pirate.")
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    repo = Repo.create(home / "repo")
     cases = start(repo, "claude-code", "cases.jsonl", "word-count", "reverse-words")
     fix = "CLAUDE.md", "- Use", "- Keep __all__ sorted.\n- Use"
     plant(repo.path, "prompt-rule", fix, clues=['"name":"Write"', '"name":"Skill"'], cases=cases)
