@@ -8,7 +8,7 @@ import msgspec
 from saddler_git.config.project import Project
 from saddler_git.model.cases import Case
 from saddler_git.model.errors import UsageError
-from saddler_git.model.steps import Outcome
+from saddler_git.model.steps import Outcome, Status
 from saddler_git.optimizer.prompts import OVERRIDES, Prompts
 from saddler_git.optimizer.replies import Grade
 from saddler_git.optimizer.session.conversation import for_kind
@@ -46,7 +46,9 @@ class RubricGrader:
             raise UsageError(result.problem)
         if result.reply is None:
             why = result.problem or "The optimizer declined the session."
-            return Outcome("outage", feedback=f"The judge failed. {why}", usage=result.usage)
+            is_final = result.model_refused or result.overflowed_after is not None
+            status: Status = "invalid" if is_final else "outage"
+            return Outcome(status, feedback=f"The judge failed. {why}", usage=result.usage)
         grade = msgspec.convert(result.reply, Grade)
         return Outcome("scored", grade.score, grade.feedback, result.usage)
 

@@ -24,6 +24,8 @@ from saddler_git.optimizer.tools import Action, editing, reading, verifying
 from saddler_git.process.scratch import Scratch
 
 Editing = Diagnose | Resolve
+LEAST_READING = 4000
+"""The characters that a second try may read, however early the first one overflowed."""
 
 
 class Optimizer:
@@ -70,8 +72,16 @@ class Optimizer:
         refusal: str = "",
         verify: Callable[[], str | None] | None = None,
         max_usd: float | None = None,
+        overflowed_after: int | None = None,
     ) -> SessionResult:
-        """`workspace` is laid out like the repository. The transcript is written into `trace`."""
+        """`workspace` is laid out like the repository. The transcript is written into `trace`.
+
+        `overflowed_after` is from the result of the try before this one.
+        """
+        max_read = None
+        if overflowed_after is not None:
+            max_read = max(overflowed_after // 2, LEAST_READING)
+            refusal += f"\n\nThis time the tools show you only {max_read:,} characters in all."
         with self._runner.open() as children:
             if children is None:
                 return INTERRUPTED
@@ -95,6 +105,7 @@ class Optimizer:
                 actions=self._actions(task, workspace, readable, verify),
                 iteration=iteration,
                 max_usd=max_usd,
+                max_read=max_read,
             )
             return self._runner.run(spec, children, trace)
 

@@ -81,6 +81,10 @@ class Action:
     function: Callable[..., str]
 
     @property
+    def reads(self) -> bool:
+        return self.arguments in (ListFiles, ReadFile, SearchFiles)
+
+    @property
     def description(self) -> str:
         return " ".join((self.arguments.__doc__ or "").split())
 

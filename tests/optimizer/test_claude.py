@@ -5,7 +5,7 @@ import pytest
 
 from saddler_git.model.errors import UsageError
 from saddler_git.model.tasks import Evolve, Reflect
-from tests.support.model_servers import STALL, Call, Status
+from tests.support.model_servers import STALL, Call, ModelServer, Status
 from tests.support.offline import offline
 from tests.support.study import ANSWER_KEY, DIAGNOSIS
 
@@ -97,9 +97,65 @@ def test_a_request_that_is_turned_down_fails_the_session_alone(scripted, provide
 
 
 @offline
-def test_check_wants_a_key_or_a_login(study, scripted, provider, monkeypatch):
+def test_check_wants_a_key_or_other_access(study, scripted, provider, monkeypatch):
     optimizer = study({"provider": provider}).optimizer
-    with pytest.raises(UsageError, match="Set ANTHROPIC_API_KEY, or log in"):
+    with pytest.raises(UsageError, match="Set ANTHROPIC_API_KEY, or set up Bedrock"):
         optimizer.check()
     monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "a-dummy-token")
     optimizer.check()
+
+
+def set_up_claude_code(home, **settings):
+    """A user who is logged in to claude.ai, and has these personal settings."""
+    login = {"accessToken": "login-token", "expiresAt": 4e12, "scopes": ["user:inference"]}
+    (home / ".claude").mkdir()
+    (home / ".claude/.credentials.json").write_text(json.dumps({"claudeAiOauth": login}))
+    (home / ".claude/settings.json").write_text(json.dumps(settings))
+
+
+@offline
+def test_a_gateway_in_the_users_settings_gets_the_session(study, provider, home):
+    with ModelServer([json.dumps(DIAGNOSIS)]) as server:
+        gateway = {"ANTHROPIC_BASE_URL": server.url}
+        set_up_claude_code(home, env=gateway, apiKeyHelper="echo helpers-key")
+        made = study({"provider": provider, "timeout": 60})
+        made.optimizer.check()
+        assert made.run().status == "answered"
+        made.optimizer.close()
+    headers = str(server.requests[0].headers)
+    assert "helpers-key" in headers
+    assert "login-token" not in headers
+
+
+@offline
+def test_bedrock_in_the_users_settings_gets_the_session(study, provider, home):
+    with ModelServer([]) as server:
+        bedrock = {"CLAUDE_CODE_USE_BEDROCK": 1, "CLAUDE_CODE_SKIP_BEDROCK_AUTH": "1"}
+        bedrock |= {"ANTHROPIC_BEDROCK_BASE_URL": server.url, "AWS_REGION": "us-east-1"}
+        set_up_claude_code(home, env=bedrock | {"AWS_EC2_METADATA_DISABLED": "true"})
+        (home / ".claude/.credentials.json").unlink()
+        made = study({"provider": provider, "timeout": 60})
+        made.optimizer.check()
+        made.run()
+        made.optimizer.close()
+    assert any(path.endswith("/invoke-with-response-stream") for path in server.unknown_paths)
+
+
+@offline
+def test_base_url_gets_the_session_and_no_token_meant_for_another_service(
+    scripted, provider, home, monkeypatch
+):
+    other = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1", "ANTHROPIC_AUTH_TOKEN": "gateway-token"}
+    set_up_claude_code(home, env=other, apiKeyHelper="echo helpers-token")
+    for name, value in (other | {"CLAUDE_CODE_OAUTH_TOKEN": "variable-token"}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("CLAUDE_CODE_USE_FOUNDRY", "1")
+    with scripted([json.dumps(DIAGNOSIS)], {"api_key_env": None, "timeout": 60}) as (study, server):
+        assert study.run().status == "answered"
+    assert not re.search("(login|gateway|helpers|variable)-token", str(server.requests[0].headers))
+
+
+def test_settings_that_cannot_be_read_are_not_passed_over(study, provider, home):
+    set_up_claude_code(home, env=["CLAUDE_CODE_USE_BEDROCK"])
+    with pytest.raises(UsageError, match=r"settings\.json may say where Claude is served"):
+        study({"provider": provider}).optimizer.check()

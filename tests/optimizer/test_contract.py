@@ -11,8 +11,9 @@ import pytest
 
 from saddler_git.model.money import FREE, Tokens
 from saddler_git.optimizer.file_tools import PAGE
+from saddler_git.optimizer.providers import chat
 from saddler_git.process.sandbox import Sandbox
-from tests.support.model_servers import STALL, USAGE, Call, Status
+from tests.support.model_servers import OUTPUT, OVERFLOW, REFUSAL, STALL, USAGE, Call, Status
 from tests.support.offline import offline
 from tests.support.study import ANSWER_KEY, CASES, DIAGNOSIS
 
@@ -100,19 +101,19 @@ def test_it_has_our_tools_alone_and_gets_one_more_try_at_a_reply(scripted, provi
 
 @models
 @offline
-def test_a_refused_key_is_fatal_at_once(scripted, provider):
+def test_a_key_that_is_refused_twice_is_fatal(scripted, provider):
     with scripted(lambda _: Status(401)) as (study, server):
         answer = study.run()
     assert (answer.status, answer.fatal, answer.attempted) == ("failed", True, False)
     assert "Check the key in OPTIMIZER_KEY" in answer.problem
     assert answer.usage == FREE
-    assert len(server.requests) <= 3
+    assert 2 <= len(server.requests) <= 3
 
 
 @models
 @offline
-def test_a_judge_waits_out_a_rate_limit_and_corrects_its_reply(scripted, provider):
-    steps = [Status(429), '{"score": 7}', '{"feedback": "Terse.", "score": 0.7}']
+def test_a_judge_gets_past_a_single_401_or_429_and_corrects_its_reply(scripted, provider):
+    steps = [Status(401), '{"score": 7}', Status(429), '{"feedback": "Terse.", "score": 0.7}']
     with scripted(steps, {"model": {"default": "large", "judge": "small"}}) as (study, server):
         outcome = study.grade("Is it polite?", CASES["sum-1"], "2")
     assert (outcome.status, outcome.score, outcome.feedback) == ("scored", 0.7, "Terse.")
@@ -122,8 +123,44 @@ def test_a_judge_waits_out_a_rate_limit_and_corrects_its_reply(scripted, provide
 
 @models
 @offline
+def test_it_goes_on_after_its_sdk_gives_up_until_the_model_refuses(scripted, provider, monkeypatch):
+    resumed = []
+
+    async def pause(seconds):
+        resumed.append(seconds)
+
+    monkeypatch.setattr(chat, "sleep", pause)
+    monkeypatch.setenv("CLAUDE_CODE_MAX_RETRIES", "0")
+
+    # Copilot pauses a second between its own retries, and gives up at once on a long wait.
+    outage = Status(429, wait=86400) if provider == "copilot" else Status(529, "Overloaded")
+
+    def model(request):
+        if not request.results:
+            return READ
+        return REFUSAL if resumed else outage
+
+    with scripted(model, {"timeout": 30}) as (study, server):
+        answer = study.run()
+    assert (answer.status, answer.attempted, answer.model_refused) == ("failed", True, True)
+    assert [len(request.results) for request in server.requests].count(0) == 1
+    assert server.requests[-1].prompt.count("# Your task") == 1
+
+
+@models
+@offline
+def test_an_overflow_is_an_answer(scripted, provider):
+    with scripted(lambda request: OVERFLOW if request.results else READ) as (study, _):
+        answer = study.run()
+    assert (answer.attempted, answer.overflowed_after) == (True, len("Be brief.\n"))
+    assert_paid_for(answer, 1)
+
+
+@models
+@offline
 def test_it_stops_when_its_money_is_spent(scripted, provider):
-    with scripted([READ] * 9) as (study, server):
+    dear_output = {"price": {"input": 0, "output": 1e6 * USD / OUTPUT}}
+    with scripted([READ] * 9, dear_output) as (study, server):
         answer = study.run(max_usd=0.02)
     assert (answer.status, answer.attempted) == ("failed", True)
     assert "budget" in answer.problem

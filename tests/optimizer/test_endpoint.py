@@ -4,9 +4,14 @@ import re
 import pytest
 
 from saddler_git.model.errors import UsageError
-from tests.support.model_servers import Call
+from saddler_git.model.tasks import Evolve
+from saddler_git.optimizer.providers import chat
+from saddler_git.optimizer.providers.endpoint import Endpoint, is_openai
+from tests.support.model_servers import REFUSAL, THOUGHT, Call, Status
 from tests.support.offline import offline
-from tests.support.study import DIAGNOSIS
+from tests.support.study import CASES, DIAGNOSIS
+
+LOOK = Call("list_files")
 
 
 @pytest.mark.parametrize(
@@ -65,3 +70,68 @@ def test_what_codex_leaves_its_own_model_reaches_no_file_shell_or_agent(scripted
     assert "read_file" in reachable
     assert not re.search("command|shell|agent|image|web", f"{reachable} {server.requests[0].tools}")
     assert "No usable execution environment" in patched
+
+
+def test_codex_never_goes_round_the_users_own_server(study, home, monkeypatch):
+    (home / ".codex").mkdir()
+    (home / ".codex/config.toml").write_text('model_provider = "azure"')
+    monkeypatch.setenv("OPENAI_API_KEY", "the-key-for-azure")
+    with pytest.raises(UsageError, match=r"Set `optimizer\.base_url`"):
+        study({"provider": "codex"}).optimizer.check()
+
+
+def test_failures_are_told_apart(study):
+    endpoint = Endpoint(study({"provider": "openai"}).project, "KEY")
+    failures = {
+        (429, "{'code': 'insufficient_quota'}"): "UsageError",
+        (429, "Rate limit reached for this context window size"): "Outage",
+        (None, "API Error: Repeated 529 Overloaded errors"): "Outage",
+        (None, "stream disconnected before completion"): "Outage",
+        (400, "the request exceeds the available context size"): "ContextOverflow",
+        (400, "Input is too long for requested model."): "ContextOverflow",
+        (413, "Request too large"): "ContextOverflow",
+        (400, "{'code': 'content_filter'}"): "ModelRefusal",
+        (403, "This model requires moderation. Your input was flagged."): "ModelRefusal",
+        (403, "Forbidden"): "UsageError",
+        (None, "error_max_budget_usd"): "Unfinished",
+    }
+    assert {told: type(endpoint.failure(*told)).__name__ for told in failures} == failures
+
+
+def test_openai_is_known_by_its_host():
+    assert all(map(is_openai, ["https://api.openai.com/v1", "https://eu.api.openai.com/v1/"]))
+    assert not any(map(is_openai, ["https://openrouter.ai/api/v1", "http://[::1]/api.openai.com"]))
+
+
+@pytest.mark.parametrize("provider", ["openai"])
+@pytest.mark.parametrize("api", ["chat/completions", "responses"])
+@offline
+def test_openai_sends_reasoning_back_in_the_api_that_the_model_needs(scripted, provider, api):
+    needs = Status(400, "Function tools are not supported. To use them, use /v1/responses.")
+    steps = [needs] * (api == "responses") + [LOOK, json.dumps(DIAGNOSIS)]
+    with scripted(steps) as (study, server):
+        answer = study.run()
+    assert (answer.reply, answer.usage.tokens.cached) == (DIAGNOSIS, 400)
+    last = server.requests[-1]
+    assert (last.path, bool(last.body.get("store"))) == (f"/v1/{api}", False)
+    assert "prompt.md" in last.results[0]
+    assert THOUGHT in str(last.messages)
+
+
+@pytest.mark.parametrize("provider", ["openai"])
+@offline
+def test_an_outage_that_outlasts_a_session_is_no_attempt(scripted, provider, monkeypatch):
+    with scripted(lambda _: Status(503), {"timeout": {"diagnose": 2}}) as (study, _):
+        monkeypatch.setattr("saddler_git.optimizer.providers.openai.RETRIES", 0)
+        monkeypatch.setattr(chat, "PATIENCE_AT_START", 0)
+        answer = study.run(Evolve(study.seed))
+        assert (answer.attempted, answer.fatal, "503" in answer.problem) == (False, False, True)
+        monkeypatch.setattr(chat, "PATIENCE_AT_START", 100)
+        assert study.run() == answer
+
+
+@pytest.mark.parametrize("provider", ["openai"])
+@offline
+def test_a_judge_that_refuses_is_not_asked_again(scripted, provider):
+    with scripted([REFUSAL]) as (study, _):
+        assert study.grade("Is it polite?", CASES["sum-1"], "2").status == "invalid"

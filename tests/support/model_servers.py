@@ -5,7 +5,7 @@
         server.requests[1].results
 
 A script is a list of steps, or a function from a `Request` to a step. A step is a text, a `Call`, a
-`Status`, `STALL`, or again such a function. Every answer reports `USAGE`.
+`Status`, `STALL`, `REFUSAL`, `OVERFLOW`, or again such a function. Every answer reports `USAGE`.
 """
 
 import contextlib
@@ -14,7 +14,9 @@ import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-STALL = object()
+STALL, REFUSAL, OVERFLOW = object(), object(), object()
+THOUGHT = "sealed-reasoning"
+"""Comes with each tool call in OpenAI's APIs, and a client must send it back."""
 FRESH, CACHED, OUTPUT = USAGE = 1000, 200, 50
 
 
@@ -33,7 +35,12 @@ class Call:
 
 @dataclass
 class Status:
+    """An HTTP error. Its headers ask the client not to wait, unless `wait` gives the seconds."""
+
     code: int
+    message: str = ""
+    kind: str = "scripted_error"
+    wait: int = 0
 
 
 @dataclass
@@ -83,7 +90,7 @@ class ModelServer(ThreadingHTTPServer):
         steps = None if callable(script) else iter(script)
         self.script = script if steps is None else lambda _: next(steps, Status(400))
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.requests = []
+        self.requests, self.unknown_paths = [], []
         self.stalled, self.hung_up = threading.Event(), threading.Event()
 
     def __enter__(self):
@@ -106,6 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         api = APIS.get(self.path.partition("?")[0].rpartition("/")[2])
         if api is None:
+            self.server.unknown_paths.append(self.path)
             return self._send(404, "{}")
         request = Request(
             self.path, {k.lower(): v for k, v in self.headers.items()}, json.loads(body)
@@ -116,9 +124,10 @@ class _Handler(BaseHTTPRequestHandler):
             step = step(request)
         if step is STALL:
             return self._stall()
+        if step is OVERFLOW:
+            step = OVERFLOWS[api]
         if isinstance(step, Status):
-            error = {"type": "scripted_error", "message": f"Scripted {step.code}"}
-            return self._send(step.code, json.dumps({"type": "error", "error": error}))
+            return self._fail(step)
         if isinstance(step, Call):
             step = step.among(request.tools)
         whole, events = api(step, f"id_{len(self.server.requests)}", request.body.get("model"))
@@ -132,13 +141,19 @@ class _Handler(BaseHTTPRequestHandler):
             self.rfile.read(1)
         self.server.hung_up.set()
 
-    def _send(self, status, text, kind="application/json"):
+    def _fail(self, status):
+        message = status.message or f"Scripted {status.code}"
+        error = {"type": status.kind, "code": status.kind, "message": message}
+        wait = {"Retry-After": status.wait, "Retry-After-Ms": status.wait * 1000 or 1}
+        self._send(status.code, json.dumps({"type": "error", "error": error}), headers=wait)
+
+    def _send(self, status, text, kind="application/json", headers=None):
         with contextlib.suppress(OSError):
             self.send_response(status)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(text.encode())))
-            if status == 429:
-                self.send_header("Retry-After", "1")
+            for name, value in (headers or {}).items():
+                self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(text.encode())
 
@@ -155,16 +170,20 @@ def _messages(step, id, model):
         empty, stop = block | {"input": {}}, "tool_use"
         delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
     else:
-        block, delta = {"type": "text", "text": step}, {"type": "text_delta", "text": step}
-        empty, stop = block | {"text": ""}, "end_turn"
+        text, stop = ("I", "refusal") if step is REFUSAL else (step, "end_turn")
+        block, delta = {"type": "text", "text": text}, {"type": "text_delta", "text": text}
+        empty = block | {"text": ""}
     usage = {"input_tokens": FRESH, "cache_read_input_tokens": CACHED, "output_tokens": OUTPUT}
     head = {"id": id, "type": "message", "role": "assistant", "model": model, "usage": usage}
+    # As in the real API, only the end of a stream has the true count of output tokens.
+    start = head | {"content": [], "usage": usage | {"output_tokens": 1}}
+    end = {"output_tokens": OUTPUT}
     return head | {"content": [block], "stop_reason": stop}, [
-        {"type": "message_start", "message": head | {"content": []}},
+        {"type": "message_start", "message": start},
         {"type": "content_block_start", "index": 0, "content_block": empty},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
+        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": end},
         {"type": "message_stop"},
     ]
 
@@ -174,6 +193,9 @@ def _completions(step, id, model):
         function = {"name": step.name, "arguments": json.dumps(step.arguments)}
         calls = [{"index": 0, "id": id, "type": "function", "function": function}]
         message, stop = {"role": "assistant", "content": None, "tool_calls": calls}, "tool_calls"
+        message["reasoning_details"] = [{"type": "reasoning.encrypted", "data": THOUGHT}]
+    elif step is REFUSAL:
+        message, stop = {"role": "assistant", "content": None}, "content_filter"
     else:
         message, stop = {"role": "assistant", "content": step}, "stop"
     usage = {"prompt_tokens": FRESH + CACHED, "completion_tokens": OUTPUT}
@@ -193,17 +215,37 @@ def _responses(step, id, model):
     elif isinstance(step, Call):
         item = {"type": "function_call", "id": id, "call_id": id, "name": step.name}
         item["arguments"] = json.dumps(step.arguments)
+    elif step is REFUSAL:
+        error = {"code": "invalid_prompt", "message": "Flagged as violating our usage policy."}
+        failed = {"id": id, "object": "response", "status": "failed", "error": error, "output": []}
+        return failed, [{"type": "response.failed", "response": failed}]
     else:
         content = [{"type": "output_text", "text": step, "annotations": []}]
         item = {"type": "message", "id": id, "role": "assistant", "content": content}
     usage = {"input_tokens": FRESH + CACHED, "output_tokens": OUTPUT, "total_tokens": sum(USAGE)}
     usage["input_tokens_details"] = {"cached_tokens": CACHED}
-    whole = {"id": id, "object": "response", "model": model, "output": [item], "usage": usage}
+    thought = {"type": "reasoning", "id": f"rs_{id}", "summary": [], "encrypted_content": THOUGHT}
+    items = [thought, item] if isinstance(step, Call) else [item]
+    whole = {"id": id, "object": "response", "model": model, "output": items, "usage": usage}
     return whole, [
         {"type": "response.created", "response": {"id": id}},
-        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        *(
+            {"type": "response.output_item.done", "output_index": index, "item": item}
+            for index, item in enumerate(items)
+        ),
         {"type": "response.completed", "response": whole},
     ]
 
 
 APIS = {"messages": _messages, "completions": _completions, "responses": _responses}
+OVERFLOWS = {
+    _messages: Status(
+        400, "prompt is too long: 250000 tokens > 200000 maximum", "invalid_request_error"
+    ),
+    _completions: Status(
+        400, "This model's maximum context length is 128000 tokens.", "context_length_exceeded"
+    ),
+    _responses: Status(
+        400, "Your input exceeds the context window of this model.", "context_length_exceeded"
+    ),
+}

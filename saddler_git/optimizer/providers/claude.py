@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import subprocess
 from collections import deque
@@ -14,7 +15,10 @@ from saddler_git.config.project import Project
 from saddler_git.model.errors import SaddlerError, Unfinished, UsageError
 from saddler_git.model.money import Tokens, Usage
 from saddler_git.optimizer.provider import Conversation, Tool
+from saddler_git.optimizer.providers.chat import Chat
+from saddler_git.optimizer.providers.claude_access import claude_access
 from saddler_git.optimizer.providers.endpoint import SYSTEM_PROMPT, Endpoint
+from saddler_git.optimizer.session.failures import ModelRefusal
 
 SERVER = "saddler"
 QUIET = {
@@ -23,6 +27,8 @@ QUIET = {
     "ENABLE_TOOL_SEARCH": "false",
 }
 INTERRUPT_SECONDS = 5
+COUNT_SECONDS = 2
+"""How long a tool call waits for the end of the message that made it."""
 
 
 class Claude:
@@ -31,42 +37,42 @@ class Claude:
 
     def __init__(self, project: Project) -> None:
         self._endpoint = Endpoint(project, "ANTHROPIC_API_KEY")
+        self._access = claude_access(project, self._endpoint)
 
     def check(self) -> None:
         program = _program()
-        # Only the program knows of every kind of login: a token, a keychain, a cloud account.
-        logged_in = bool(self._endpoint.key) or not (
-            subprocess.run(
-                [program, "auth", "status"],
-                cwd="/",
-                env=os.environ | QUIET,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-            ).returncode
-        )
-        self._endpoint.check(logged_in=logged_in, login="log in with `claude auth login`")
+        has_access = bool(self._endpoint.key) or self._finds_access(program)
+        other_way = "set up Bedrock, Vertex or a gateway for Claude Code"
+        self._endpoint.check(has_access=has_access, other_way=other_way)
 
     async def hold(self, conversation: Conversation) -> None:
         errors: deque[str] = deque(maxlen=20)
+        chat = _Chat(conversation, self._endpoint)
         try:
-            async with sdk.ClaudeSDKClient(self._options(conversation, errors)) as client:
-                chat = _Chat(client, conversation, self._endpoint)
-                message: str | None = conversation.prompt
-                while message is not None:
-                    message = conversation.submit(await chat.send(message))
+            async with sdk.ClaudeSDKClient(self._options(chat, errors)) as chat.client:
+                await chat.talk()
         except sdk.ClaudeSDKError as error:
             raise Unfinished("\n".join([f"Claude Code failed: {error}", *errors])) from error
 
-    def _options(self, conversation: Conversation, errors: deque[str]) -> sdk.ClaudeAgentOptions:
-        endpoint = self._endpoint
-        access = {"ANTHROPIC_BASE_URL": endpoint.base_url, "ANTHROPIC_API_KEY": endpoint.key}
-        server = sdk.create_sdk_mcp_server(
-            SERVER, tools=[_tool(tool) for tool in conversation.tools]
-        )
+    def _finds_access(self, program: str) -> bool:
+        """Only the program knows of every kind. It is asked with the settings of a session."""
+        settings = ["--setting-sources=", "--settings", json.dumps(self._access.settings)]
+        return not subprocess.run(
+            [program, *settings, "auth", "status"],
+            cwd="/",
+            env=os.environ | self._access.env | QUIET,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        ).returncode
+
+    def _options(self, chat: "_Chat", errors: deque[str]) -> sdk.ClaudeAgentOptions:
+        conversation = chat.conversation
+        server = sdk.create_sdk_mcp_server(SERVER, tools=list(map(chat.tool, conversation.tools)))
         return sdk.ClaudeAgentOptions(
             cli_path=conversation.program([_program()]),
             cwd=conversation.folder,
-            env=QUIET | {name: value for name, value in access.items() if value},
+            env=self._access.env | QUIET,
+            settings=json.dumps(self._access.settings),
             model=conversation.model,
             max_budget_usd=conversation.max_usd,
             system_prompt=SYSTEM_PROMPT,
@@ -78,23 +84,36 @@ class Claude:
             setting_sources=[],
             strict_mcp_config=True,
             verbatim_prompts=True,
+            # Only a stream's last event has the true count of output tokens.
+            include_partial_messages=True,
             extra_args={"no-session-persistence": None},
             max_buffer_size=1 << 26,
             stderr=errors.append,
         )
 
 
-class _Chat:
-    def __init__(
-        self, client: sdk.ClaudeSDKClient, conversation: Conversation, endpoint: Endpoint
-    ) -> None:
-        self._client, self._conversation, self._endpoint = client, conversation, endpoint
+class _Chat(Chat):
+    client: sdk.ClaudeSDKClient
+
+    def __init__(self, conversation: Conversation, endpoint: Endpoint) -> None:
+        super().__init__(conversation)
+        self._endpoint = endpoint
         self._requests: dict[str | None, Tokens] = {}
+        self._streaming: str | None = None
+        self._counted = asyncio.Event()
         self._failure: SaddlerError | None = None
-        conversation.report(Usage(tokens=Tokens()))
+
+    def tool(self, tool: Tool) -> sdk.SdkMcpTool[Any]:
+        async def handle(arguments: dict[str, Any]) -> dict[str, Any]:
+            # A result leads to the next paid request, so the budget must know of this one first.
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._counted.wait(), COUNT_SECONDS)
+            return {"content": [{"type": "text", "text": await tool.call(arguments)}]}
+
+        return sdk.SdkMcpTool(tool.name, tool.description, tool.schema, handle)
 
     async def send(self, message: str) -> str:
-        await self._client.query(message)
+        await self.client.query(message)
         listening = asyncio.create_task(self._listen())
         try:
             return await asyncio.shield(listening)
@@ -102,32 +121,53 @@ class _Chat:
             # Only a turn's result gives its cost, so interrupt the turn and wait for that.
             with contextlib.suppress(TimeoutError, SaddlerError):
                 async with asyncio.timeout(INTERRUPT_SECONDS):
-                    await asyncio.gather(self._client.interrupt(), listening)
+                    await asyncio.gather(self.client.interrupt(), listening)
             raise
 
     async def _listen(self) -> str:
-        async for message in self._client.receive_response():
+        async for message in self.client.receive_response():
             match message:
                 case sdk.SystemMessage(subtype="api_retry", data=data):
                     failure = self._endpoint.failure(data.get("error_status"), data.get("error"))
-                    if isinstance(failure, UsageError):  # Else it retries for three minutes.
+                    # One retry covers a glitch or an expired key. It would go on for three minutes.
+                    if isinstance(failure, UsageError) and data["attempt"] > 1:
                         self._failure = failure
-                        await self._client.interrupt()
+                        await self.client.interrupt()
                 case sdk.AssistantMessage(error="billing_error"):
                     self._failure = self._endpoint.failure(402, "the credit is used up")
                 case sdk.AssistantMessage(error="authentication_failed"):
-                    self._failure = self._endpoint.failure(401, "the key or login was refused")
-                case sdk.AssistantMessage(usage=dict(used)):
-                    self._requests[message.message_id] = _tokens(used)
-                    self._conversation.report(Usage(tokens=sum(self._requests.values(), Tokens())))
+                    self._failure = self._endpoint.failure(401, "access was refused")
+                case sdk.AssistantMessage(usage=dict(used), error=None):
+                    self._count(message.message_id, used)
+                case sdk.StreamEvent(event={"type": "message_start", "message": started}):
+                    self._counted.clear()
+                    self._streaming = started.get("id")
+                    self._requests.pop(self._streaming, None)  # A gateway may repeat its ids.
+                    self._count(self._streaming, started.get("usage") or {})
+                case sdk.StreamEvent(event={"type": "message_delta", "usage": dict(used)}):
+                    self._count(self._streaming, used)
+                    self._counted.set()
                 case sdk.ResultMessage():
                     return self._result(message)
         raise Unfinished("Claude Code ended without a result.")
 
+    def _count(self, request: str | None, used: dict[str, Any]) -> None:
+        """A request is reported several times, each time with some of its totals so far."""
+        old, new = self._requests.get(request, Tokens()), _tokens(used)
+        more = Tokens(
+            max(new.input - old.input, 0),
+            max(new.cached - old.cached, 0),
+            max(new.output - old.output, 0),
+        )
+        self._requests[request] = old + more
+        self.count(more)
+
     def _result(self, result: sdk.ResultMessage) -> str:
-        self._conversation.report(*_totals(result))
+        self.conversation.report(*_totals(result))
         if self._failure or result.is_error:
             detail = result.result or " ".join(result.errors or [result.subtype])
+            if result.stop_reason == "refusal":
+                raise ModelRefusal(detail.partition("\n")[0])
             raise self._failure or self._endpoint.failure(result.api_error_status, detail)
         return result.result or ""
 
@@ -141,13 +181,6 @@ def _program() -> str:
         "claude-agent-sdk was installed without Claude Code, which only its wheels hold.",
         "Install it from a wheel, or choose another `optimizer.provider`.",
     )
-
-
-def _tool(tool: Tool) -> sdk.SdkMcpTool[Any]:
-    async def handle(arguments: dict[str, Any]) -> dict[str, Any]:
-        return {"content": [{"type": "text", "text": await tool.call(arguments)}]}
-
-    return sdk.SdkMcpTool(tool.name, tool.description, tool.schema, handle)
 
 
 def _tokens(used: dict[str, Any]) -> Tokens:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import tomllib
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,10 @@ from openai_codex.generated import v2_all as api
 from openai_codex.models import UnknownNotification
 
 from saddler_git.config.project import Project
-from saddler_git.model.errors import UsageError
-from saddler_git.model.money import Tokens, Usage
+from saddler_git.model.errors import SaddlerError, UsageError
+from saddler_git.model.money import Tokens
 from saddler_git.optimizer.provider import Conversation
+from saddler_git.optimizer.providers.chat import Chat
 from saddler_git.optimizer.providers.endpoint import SYSTEM_PROMPT, Endpoint
 
 FEATURES_OFF = """
@@ -42,18 +44,27 @@ class Codex:
     reports_usd = False
 
     def __init__(self, project: Project) -> None:
-        self._endpoint = Endpoint(project, "OPENAI_API_KEY")
+        self._endpoint = Endpoint(project, "OPENAI_API_KEY", "OPENAI_BASE_URL")
         self._login = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex") / "auth.json"
 
     def check(self) -> None:
-        self._endpoint.check(logged_in=self._login.is_file(), login="log in with `codex login`")
+        config = self._login.with_name("config.toml")
+        if not self._endpoint.base_url and _names_a_server(config):
+            raise UsageError(
+                f"{config} sends Codex to another server, but sessions run without that file.",
+                "Set `optimizer.base_url` to that server, or to https://api.openai.com/v1.",
+            )
+        self._endpoint.check(has_access=self._login.is_file(), other_way="run `codex login`")
 
     async def hold(self, conversation: Conversation) -> None:
         answer = partial(_answer, conversation, asyncio.get_running_loop())
         client = CodexClient(self._config(conversation), approval_handler=answer)
         client.start()
         try:
-            await asyncio.to_thread(self._talk, client, conversation)
+            started = await asyncio.to_thread(_start_thread, client, conversation)
+            chat = _Chat(client, started.thread.id, conversation, self._endpoint)
+            chat.count(Tokens(), started.model)
+            await chat.talk()
         finally:
             client.close()
 
@@ -76,52 +87,77 @@ class Codex:
             env={"CODEX_HOME": str(home), "HOME": str(home)},
         )
 
-    def _talk(self, client: CodexClient, conversation: Conversation) -> None:
-        client.initialize()
-        tools: list[Any] = [
-            {"type": "function", "name": t.name, "description": t.description}
-            | {"inputSchema": t.schema}
-            for t in conversation.tools
-        ]
-        started = client.thread_start(
-            {
-                "model": conversation.model,
-                "baseInstructions": SYSTEM_PROMPT,
-                "dynamicTools": tools,
-                "environments": [],  # So that Codex's remaining tools can reach no files.
-                "approvalPolicy": "never",
-                "sandbox": "read-only",
-                "ephemeral": True,
-                # The usual count of tokens comes only once the next request is under way.
-                "experimentalRawEvents": True,
-            }
-        )
-        conversation.report(Usage(tokens=Tokens()), started.model)
-        used: list[Tokens] = []
-        message: str | None = conversation.prompt
-        while message is not None:
-            turn = client.turn_start(started.thread.id, message).turn
-            message = conversation.submit(self._listen(client, turn.id, conversation, used))
 
-    def _listen(
-        self, client: CodexClient, turn: str, conversation: Conversation, used: list[Tokens]
-    ) -> str:
-        text = ""
+class _Chat(Chat):
+    def __init__(
+        self, client: CodexClient, thread: str, conversation: Conversation, endpoint: Endpoint
+    ) -> None:
+        super().__init__(conversation)
+        self._client, self._thread, self._endpoint = client, thread, endpoint
+
+    async def send(self, message: str) -> str:
+        return await asyncio.to_thread(self._turn, message)
+
+    def _turn(self, message: str) -> str:
+        turn, text = self._client.turn_start(self._thread, message).turn, ""
+        failure: SaddlerError | None = None
         while True:
-            match client.next_turn_notification(turn).payload:
+            match self._client.next_turn_notification(turn.id).payload:
                 case UnknownNotification(params={"responseId": _, "usage": dict(usage)}):
-                    used.append(_tokens(api.TokenUsageBreakdown.model_validate(usage)))
-                    conversation.report(Usage(tokens=sum(used, Tokens())))
+                    self.count(_tokens(api.TokenUsageBreakdown.model_validate(usage)))
+                    failure = None
                 case api.ItemCompletedNotification(item=item):
                     if isinstance(item.root, api.AgentMessageThreadItem):
                         text = item.root.text
-                case api.ErrorNotification(error=error, will_retry=will_retry):
-                    detail = error.additional_details or error.message
-                    failure = self._endpoint.failure(_status(error), detail)
-                    if isinstance(failure, UsageError) or not will_retry:
-                        raise failure
-                case api.TurnCompletedNotification():
+                case api.ErrorNotification(error=error):
+                    before, failure = failure, self._failure(error)
+                    if isinstance(before, UsageError) and isinstance(failure, UsageError):
+                        raise failure  # One retry covers a glitch, and Codex would make five.
+                case api.TurnCompletedNotification(turn=ended):
+                    if ended.error:
+                        raise failure or self._failure(ended.error)
                     return text
+
+    def _failure(self, error: api.TurnError) -> SaddlerError:
+        info = error.model_dump(mode="json")["codex_error_info"]
+        detail = error.additional_details or error.message
+        if isinstance(info, dict):
+            status = next((fields.get("http_status_code") for fields in info.values()), None)
+            return self._endpoint.failure(status, detail)
+        status = {"unauthorized": 401, "modelNotFound": 404}.get(info)
+        return self._endpoint.failure(status, f"{detail} ({info})")
+
+
+def _names_a_server(config: Path) -> bool:
+    try:
+        settings = tomllib.loads(config.read_text("utf-8-sig")) if config.is_file() else {}
+    except (OSError, ValueError) as error:
+        cause = f"{config} may say where Codex is served, and cannot be read: {error}"
+        raise UsageError(cause, "Correct it, or set `optimizer.base_url`.") from error
+    settings |= settings.get("profiles", {}).get(settings.get("profile"), {})
+    return settings.get("model_provider", "openai") != "openai" or "openai_base_url" in settings
+
+
+def _start_thread(client: CodexClient, conversation: Conversation) -> api.ThreadStartResponse:
+    client.initialize()
+    tools: list[Any] = [
+        {"type": "function", "name": t.name, "description": t.description}
+        | {"inputSchema": t.schema}
+        for t in conversation.tools
+    ]
+    return client.thread_start(
+        {
+            "model": conversation.model,
+            "baseInstructions": SYSTEM_PROMPT,
+            "dynamicTools": tools,
+            "environments": [],  # So that Codex's remaining tools can reach no files.
+            "approvalPolicy": "never",
+            "sandbox": "read-only",
+            "ephemeral": True,
+            # The usual count of tokens comes only once the next request is under way.
+            "experimentalRawEvents": True,
+        }
+    )
 
 
 def _answer(
@@ -145,10 +181,3 @@ def _answer(
 def _tokens(used: api.TokenUsageBreakdown) -> Tokens:
     cached = used.cached_input_tokens
     return Tokens(used.input_tokens - cached, cached, used.output_tokens)
-
-
-def _status(error: api.TurnError) -> int | None:
-    info = error.model_dump(mode="json")["codex_error_info"]
-    if isinstance(info, dict):
-        return next((fields.get("http_status_code") for fields in info.values()), None)
-    return 401 if info == "unauthorized" else None

@@ -8,12 +8,15 @@ from copilot import session_events as events
 
 from saddler_git.config.project import Project
 from saddler_git.model.errors import SaddlerError, UsageError
-from saddler_git.model.money import Tokens, Usage
+from saddler_git.model.money import Tokens
 from saddler_git.optimizer.provider import Conversation, Tool
-from saddler_git.optimizer.providers.endpoint import SYSTEM_PROMPT, Endpoint
+from saddler_git.optimizer.providers.chat import Chat
+from saddler_git.optimizer.providers.endpoint import SYSTEM_PROMPT, Endpoint, is_openai
+from saddler_git.optimizer.session.failures import ModelRefusal
 
 NO_TIMEOUT = 1e7
 """The session's own time-out cancels the wait."""
+URL = "COPILOT_PROVIDER_BASE_URL"
 
 
 class Copilot:
@@ -22,9 +25,9 @@ class Copilot:
 
     def __init__(self, project: Project) -> None:
         # A GitHub token must not be sent to some other server.
-        elsewhere = project.settings.optimizer.options.get("base_url")
+        elsewhere = project.settings.optimizer.options.get("base_url") or os.environ.get(URL)
         key = "COPILOT_PROVIDER_API_KEY" if elsewhere else "COPILOT_GITHUB_TOKEN"
-        self._endpoint = Endpoint(project, key)
+        self._endpoint = Endpoint(project, key, URL)
 
     def check(self) -> None:
         _program()
@@ -33,10 +36,10 @@ class Copilot:
             self._endpoint.require_model()
 
     async def hold(self, conversation: Conversation) -> None:
-        endpoint, listener = self._endpoint, _Listener(conversation, self._endpoint)
+        endpoint, chat = self._endpoint, _Chat(conversation, self._endpoint)
         url, program = endpoint.base_url, conversation.program([_program()])
         # With a server of one's own, GitHub need not be contacted at all.
-        own = {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": url or ""}
+        own = {"COPILOT_OFFLINE": "true", URL: url or ""}
         own |= {"COPILOT_MODEL": conversation.model or ""}
         client = sdk.CopilotClient(
             connection=sdk.RuntimeConnection.for_stdio(path=str(program)),
@@ -48,42 +51,58 @@ class Copilot:
             use_logged_in_user=False,
         )
         try:
-            session = await client.create_session(
+            chat.session = await client.create_session(
                 model=conversation.model,
-                provider={"base_url": url, "api_key": endpoint.key} if url else None,
+                provider=_server(url, endpoint.key) if url else None,
                 tools=[_tool(tool) for tool in conversation.tools],
                 available_tools=["custom:*"],
                 skip_custom_instructions=True,
                 large_output={"enabled": False},
                 system_message={"mode": "replace", "content": SYSTEM_PROMPT},
-                on_event=listener,
+                on_event=chat.listen,
             )
-            message: str | None = conversation.prompt
-            while message is not None:
-                last = await session.send_and_wait(message, timeout=NO_TIMEOUT)
-                message = conversation.submit(getattr(last and last.data, "content", ""))
+            await chat.talk()
         finally:
             await client.force_stop()
-            if listener.failure:  # The SDK raises a bare Exception, which has lost the status.
-                raise listener.failure
 
 
-class _Listener:
+class _Chat(Chat):
+    session: sdk.CopilotSession
+
     def __init__(self, conversation: Conversation, endpoint: Endpoint) -> None:
-        self._conversation, self._endpoint = conversation, endpoint
-        self._tokens = Tokens()
-        self.failure: SaddlerError | None = None
-        conversation.report(Usage(tokens=self._tokens))
+        super().__init__(conversation)
+        self._endpoint = endpoint
+        self._failure: SaddlerError | None = None
 
-    def __call__(self, event: events.SessionEvent) -> None:
+    async def send(self, message: str) -> str:
+        self._failure = None
+        try:
+            last = await self.session.send_and_wait(message, timeout=NO_TIMEOUT)
+        finally:
+            if self._failure:  # The SDK raises a bare Exception, which has lost the status.
+                raise self._failure
+        return getattr(last and last.data, "content", "")
+
+    def listen(self, event: events.SessionEvent) -> None:
         match event.data:
             case events.AssistantUsageData() as used:
                 cached = used.cache_read_tokens or 0
                 fresh = (used.input_tokens or 0) - cached
-                self._tokens += Tokens(fresh, cached, used.output_tokens or 0)
-                self._conversation.report(Usage(tokens=self._tokens), used.model)
+                self.count(Tokens(fresh, cached, used.output_tokens or 0), used.model)
+                is_filtered = (
+                    used.content_filter_triggered or used.finish_reason == "content_filter"
+                )
+                self._failure = ModelRefusal(used.finish_reason) if is_filtered else None
             case events.SessionErrorData() as error:
-                self.failure = self._endpoint.failure(error.status_code, error.message)
+                self._failure = self._endpoint.failure(error.status_code, error.message)
+
+
+def _server(url: str, key: str) -> sdk.ProviderConfig:
+    return {
+        "base_url": url,
+        "api_key": key,
+        "wire_api": "responses" if is_openai(url) else "completions",
+    }
 
 
 def _program() -> str:

@@ -13,6 +13,7 @@ from saddler_git.model.errors import SaddlerError, UsageError
 from saddler_git.model.money import FREE, TokenPrice, Tokens, Usage
 from saddler_git.optimizer.provider import PROBLEM_LENGTH, Provider, Tool
 from saddler_git.optimizer.replies import parse, schema_of
+from saddler_git.optimizer.session.failures import ContextOverflow, ModelRefusal, Outage
 from saddler_git.optimizer.session.linked_paths import LinkedPaths
 from saddler_git.optimizer.session.spec import INTERRUPTED, SessionResult, SessionSpec
 from saddler_git.optimizer.tools import Action
@@ -25,6 +26,7 @@ TRIES = 2
 DEFAULT_TIMEOUT = 1800.0
 GRACE_SECONDS = 10.0
 """How long a cancelled provider has to report what it spent."""
+NO_MORE_READING = "\n[Cut off: you have read all that you may. Finish with what you know.]"
 
 
 class LiveConversation:
@@ -51,7 +53,7 @@ class LiveConversation:
         self._usage, self._model = Usage(), self.model or ""
         self._reply: dict[str, object] | None = None
         self._faults: list[str] = []
-        self._timed_out = False
+        self._timed_out, self._read = False, 0
         self._worker = ThreadPoolExecutor(1)  # Edits and `verify` happen in the order asked.
 
     @cached_property
@@ -141,8 +143,16 @@ class LiveConversation:
         self.note(action.name, repr(dict(arguments)))
         loop = asyncio.get_running_loop()
         result = await loop.run_in_executor(self._worker, action, arguments)
+        if action.reads:
+            result = self._within_reading_limit(result)
         self.note("result", result)
         return result
+
+    def _within_reading_limit(self, text: str) -> str:
+        most = self._spec.max_read
+        shown = text if most is None else text[: most - self._read]
+        self._read += len(shown)
+        return text if shown == text else shown + NO_MORE_READING
 
     @cached_property
     def _working_folder(self) -> Path:
@@ -175,6 +185,12 @@ class LiveConversation:
         failed = partial(SessionResult, "failed", None, usage, model)
         if not self._affordable():
             return failed("The session spent all that the budget had left for it.", attempted=True)
+        if isinstance(error, ModelRefusal):
+            return failed(str(error), attempted=True, model_refused=True)
+        if isinstance(error, ContextOverflow):
+            return failed(str(error), attempted=True, overflowed_after=self._read)
+        if isinstance(error, Outage):
+            return failed(str(error))
         if self._timed_out:
             limit = f"The session reached its time-out of {self._timeout:g} s."
             return failed(limit, attempted=True)

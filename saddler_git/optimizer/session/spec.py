@@ -27,6 +27,8 @@ class SessionSpec:
     actions: Sequence[Action] = ()
     iteration: int = 0
     max_usd: float | None = None
+    max_read: int | None = None
+    """The most characters that the tools which read may return, in all."""
 
 
 class SessionResult(Value, frozen=True):
@@ -36,9 +38,12 @@ class SessionResult(Value, frozen=True):
     model: str = ""
     problem: str = ""
     attempted: bool = False
-    """It failed by reaching a limit or with an unusable reply, not by a crash or an outage."""
+    """It failed at a limit, by a refusal or with an unusable reply, not by a crash or an outage."""
     fatal: bool = False
     """No later session can work either. `problem` includes the remedy."""
+    model_refused: bool = False
+    overflowed_after: int | None = None
+    """The characters that it had read when it outgrew the model's context."""
 
 
 INTERRUPTED = SessionResult("failed", problem="The session was interrupted.")
