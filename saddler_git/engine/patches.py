@@ -34,7 +34,7 @@ class RoundPatches:
         if limit and not first:
             raise limit
         second, _ = self._attempt(
-            tasks, {i: s for i, s in first.items() if not s.patch and s.status != "declined"}
+            tasks, {i: s for i, s in first.items() if _deserves_second_try(s)}
         )
         sessions = first | second
         return [sessions[i].patch if i in sessions else None for i in range(len(tasks))]
@@ -95,3 +95,7 @@ class RoundPatches:
             return discard(session, event)
         self._trees.add(patch.tree)
         return session
+
+
+def _deserves_second_try(session: Session) -> bool:
+    return not (session.patch or session.status == "declined" or session.model_refused)

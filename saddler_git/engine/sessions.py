@@ -42,6 +42,8 @@ class SessionRequest:
     """The number of this attempt at a patch. For other tasks, that of the latest attempt."""
     refusal: str = ""
     """Why the attempt before this one gave no usable patch."""
+    overflowed_after: int | None = None
+    """Of the attempt before this one, so that this one is shown less."""
 
 
 class SessionScheduler:
@@ -71,8 +73,8 @@ class SessionScheduler:
         name = digest(self._run.history.round, task.key_name, what, refused and refused.key)
         self._asked[name] += 1
         key, iteration = digest(name, self._asked[name]), self._budget_guard.spend.iterations
-        refusal = refused.problem if refused else ""
-        return SessionRequest(task, key, next(self._rollouts.positions), iteration, refusal)
+        before = (refused.problem, refused.overflowed_after) if refused else ()
+        return SessionRequest(task, key, next(self._rollouts.positions), iteration, *before)
 
     def stored(self, request: SessionRequest) -> Session | None:
         return self._run.ledger.sessions.get(request.key)
@@ -117,6 +119,7 @@ class SessionScheduler:
                 trace=trace,
                 iteration=request.iteration,
                 refusal=request.refusal,
+                overflowed_after=request.overflowed_after,
                 verify=partial(self._verify, task, workspace) if workspace else None,
                 max_usd=max_usd,
             )
@@ -143,6 +146,8 @@ class SessionScheduler:
                 tree=tree,
                 patch=patch,
                 problem=result.problem,
+                model_refused=result.model_refused,
+                overflowed_after=result.overflowed_after,
                 usage=result.usage,
                 seconds=round(monotonic() - began, 3),
                 position=request.position,

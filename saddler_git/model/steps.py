@@ -89,3 +89,6 @@ class Session(Step, tag="session", frozen=True, kw_only=True):
     """What it left in the workspace."""
     problem: str = ""
     """Why it failed, or why its patch was refused."""
+    model_refused: bool = False
+    overflowed_after: int | None = None
+    """The characters that it had read when it outgrew the model's context."""

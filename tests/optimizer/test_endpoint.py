@@ -7,9 +7,10 @@ from saddler_git.model.errors import UsageError
 from saddler_git.model.tasks import Evolve
 from saddler_git.optimizer.providers import chat
 from saddler_git.optimizer.providers.endpoint import Endpoint, is_openai
-from tests.support.model_servers import REFUSAL, THOUGHT, Call, Status
+from tests.support.model_servers import OVERFLOW, REFUSAL, THOUGHT, Call, ModelServer, Status
 from tests.support.offline import offline
 from tests.support.study import CASES, DIAGNOSIS
+from tests.support.toy import Toy
 
 LOOK = Call("list_files")
 
@@ -135,3 +136,28 @@ def test_an_outage_that_outlasts_a_session_is_no_attempt(scripted, provider, mon
 def test_a_judge_that_refuses_is_not_asked_again(scripted, provider):
     with scripted([REFUSAL]) as (study, _):
         assert study.grade("Is it polite?", CASES["sum-1"], "2").status == "invalid"
+
+
+@offline
+def test_a_run_shows_less_after_an_overflow_and_moves_on_after_a_refusal(tmp_path):
+    read = Call("read_file", path="long.txt")
+    edit = Call("write_file", path="prompt.md", text="know ants\n")
+    steps = [REFUSAL, read, OVERFLOW, read, edit, json.dumps(DIAGNOSIS)]
+    remaining = iter(steps)
+
+    def model(request):
+        return next(remaining) if "write_file" in request.tools else REFUSAL
+
+    with ModelServer(model) as server:
+        optimizer = {"provider": "openai", "model": "m", "base_url": server.url}
+        toy = Toy.make(tmp_path, sizes=(3, 3, 3), budget={"iterations": 3})
+        search = {"preset": "autosaddler", "patch_types": "any"}
+        toy.configure(optimizer=optimizer, search=search)
+        toy.commit({"long.txt": "~" * 12_000})
+        run = toy.json("iterate")
+    patching = [request for request in server.requests if "write_file" in request.tools]
+    assert (len(patching), run["spend"]["iterations"]) == (len(steps), 3)
+    assert "last attempt" not in patching[1].prompt
+    assert "only 6,000 characters" in patching[3].prompt
+    assert [patching[at].results[0].count("~") for at in (2, 4)] == [12_000, 6000]
+    assert toy.known(run["best"]) == {"ants"}
