@@ -11,13 +11,17 @@ from typing import NamedTuple
 
 import yaml
 
-from saddler_git.config.text import MAX_DEPTH, Place, quote
+from saddler_git.config.text import MAX_DEPTH, Place, character_name, quote
+from saddler_git.model.errors import UsageError
 
 MAX_EXPANSION = 100
 """How many times its own size a file may grow through aliases."""
 
 _LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,17})?")
 _SYNTAX = "Indent with spaces, and quote a value that starts with `*` or holds `: `, `{` or `[`."
+_ODD_SPACES = "\u00a0\u2000-\u200b\u202f\u205f\u3000"
+_ODD_LAYOUT = re.compile(rf"^(?:[ -]*+|[ -]*+[\w.-]++:)([{_ODD_SPACES}])", re.MULTILINE)
+"""A space that YAML takes for text, where it needs a plain one. Web pages are full of them."""
 
 
 class YamlNode(NamedTuple):
@@ -63,12 +67,34 @@ def parse_yaml(text: str, name: str) -> YamlNode:
         return _Builder(events, name, MAX_EXPANSION * (len(text) + 1)).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
+        _refuse_odd_space(text, name, line)
         start = error.context_mark
         context = f" ({error.context} from line {start.line + 1})" if start else ""
         raise Place(name, line).error(f"not YAML: {error.problem}{context}", _SYNTAX) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(error.character))) + 1
         raise Place(name, line).error("holds a control character", "Remove it.") from None
+
+
+def flow_yaml(value: object) -> str:
+    """A value as YAML on one line, quoted where needed."""
+    text = yaml.safe_dump(
+        [value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**30
+    )
+    return text.strip()[1:-1]
+
+
+def _refuse_odd_space(text: str, name: str, near: int) -> None:
+    """Raise if such a space is on the line of a syntax error, or on one beside it."""
+    first = max(1, near - 2)
+    for number, line in enumerate(text.split("\n")[first - 1 : near + 1], first):
+        if odd := _ODD_LAYOUT.match(line):
+            raise _odd_space(Place(name, number), odd[1]) from None
+
+
+def _odd_space(place: Place, space: str) -> UsageError:
+    cause = f"{character_name(space)} stands where YAML needs a plain space"
+    return place.error(cause, "Replace each one in the file with a plain space.")
 
 
 class _Builder:
@@ -125,6 +151,8 @@ class _Builder:
         for key, node in zip(items[::2], items[1::2], strict=True):
             if not isinstance(key.value, str):
                 raise self._at(key.line).error("a key must be text", _SYNTAX)
+            if key.bare and (odd := _ODD_LAYOUT.match(key.value)):
+                raise _odd_space(self._at(key.line), odd[1])
             if key.value in pairs:
                 cause = f"duplicate key {quote(key.value)}, first on line {pairs[key.value].line}"
                 raise self._at(key.line).error(cause, "Keep one of them.")

@@ -8,6 +8,13 @@ Split = Literal["train", "dev", "test"]
 SPLITS: tuple[Split, ...] = ("train", "dev", "test")
 
 
+class ExpectedTool(Value, frozen=True):
+    """A call that the agent should make. Arguments that are not named may be anything."""
+
+    name: str
+    arguments: dict[str, object] = {}
+
+
 class Case(Value, frozen=True):
     id: str
     input: object = None
@@ -23,6 +30,17 @@ class Case(Value, frozen=True):
     """A digest of all that a rollout sees of the case, including its fixture but not `expected`."""
     files_digest: str | None = None
     """A digest of the fixture as it was when the case was read."""
+    withheld: dict[str, object] = {}
+    """The columns that only a judge gets whole. `extra` may hold a part of a nested one."""
+    turns: tuple[str, ...] = ()
+    """The user's messages, if the case is a conversation. `input` then lists them too."""
+    expected_tools: tuple[ExpectedTool, ...] | None = None
+    """None if the column is missing or is no list of calls."""
+
+    @property
+    def columns(self) -> dict[str, object]:
+        """All of the row's other columns, as a judge gets them."""
+        return self.extra | self.withheld
 
 
 class Cases:

@@ -1,7 +1,12 @@
+import gzip
 import json
 import os
+from datetime import date, time
 
+import openpyxl
+import pyarrow
 import pytest
+from pyarrow import parquet
 
 from saddler_git.config.cases import join_splits, load, load_cases, make_case, split_cases
 from saddler_git.model.cases import SPLITS
@@ -52,6 +57,11 @@ SAVED = {
     "lines.jsonl": "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS)),
     "list.json": json.dumps(ROWS, indent=1),
     "nested.json": json.dumps({"tags": ["a"], "data": {"examples": ROWS}}),
+    "array.jsonl": json.dumps(ROWS, indent=1),
+    "lines.json": "\n".join(map(json.dumps, ROWS)),
+    "packed.csv.gz": gzip.compress(("\ufeff" + CLEAN.replace("\n", "\r\n")).encode()),
+    "packed.JSONL.GZ": gzip.compress("\n".join(map(json.dumps, ROWS)).encode()),
+    "space-before-quote.csv": CLEAN.replace(',"', ', "'),
     "list.yaml": YAML,
     "nested.yml": "name: x\ncases:\n" + YAML,
 }
@@ -60,6 +70,48 @@ SAVED = {
 @pytest.mark.parametrize("name", SAVED)
 def test_the_same_cases_however_they_were_saved(tmp_path, name):
     assert every(read(tmp_path, {name: SAVED[name]}, "exact")) == [make_case(**r) for r in ROWS]
+
+
+def test_a_workbook_is_read_as_it_is_shown(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Cases")
+    values = [0.1 + 0.2, 12.0, True, date(2024, 3, 5), time(11, 15), 0.25, 7, "a\nb"]
+    for row in [
+        ["Title"],
+        [],
+        ["ID", "Question", "Answer"],
+        *zip(range(8), "abcdefgh", values, strict=True),
+    ]:
+        sheet.append(row)
+    sheet["C9"].number_format, sheet["C10"].number_format = "0%", "000"
+    book.save(tmp_path / "c.xlsx")
+    cases = read(tmp_path, {}, "exact", "c.xlsx")
+    shown = ["0.3", "12", "true", "2024-03-05", "11:15", "25%", "007", "a\nb"]
+    assert [case.expected for case in every(cases)] == shown
+    assert "read the sheet `Cases`" in cases.notes[0]
+
+
+def test_parquet_gives_the_cases_of_the_same_json(tmp_path):
+    rows = [row | {"tags": ["a"], "day": "2024-03-05", "size": None} for row in ROWS]
+    typed = [row | {"day": date(2024, 3, 5), "size": float("nan")} for row in rows]
+    parquet.write_table(pyarrow.Table.from_pylist(typed), tmp_path / "c.parquet")
+    from_json = every(read(tmp_path, {"c.json": json.dumps(rows)}))
+    assert every(read(tmp_path, {}, cases="c.parquet")) == from_json
+
+
+def test_tab_separated_text_that_never_quotes(tmp_path):
+    cases = read(tmp_path, {"c.tsv": 'id\tinput\n1\t"Hi," he said\n2\t"Run\n'})
+    assert [case.input for case in every(cases)] == ['"Hi," he said', '"Run']
+    assert "read as text" in cases.notes[0]
+
+
+def test_multiple_choice_rows_need_no_header(tmp_path):
+    cases = every(read(tmp_path, {"c.csv": "Two?,1,2,3,B\nOne?,1,2,3,A\n"}, "answer"))
+    assert {(case.input, case.expected, case.extra["C"]) for case in cases} == {
+        ("Two?", "B", "3"),
+        ("One?", "A", "3"),
+    }
 
 
 def test_long_cells_and_unusual_line_breaks_stay_whole(tmp_path):
@@ -111,7 +163,17 @@ def test_nested_yaml_is_typed_only_where_nothing_is_lost(tmp_path):
         ("c.json", '{"train": [{}], "test": [{}]}', ": holds several lists"),
         ("c.json", '{"input": "a", "tags": ["b"]}', ": holds no list of cases"),
         ("c.yaml", "- input: a\n  input: b", ":2: duplicate key"),
-        ("c.xlsx", "PK", ": not a known kind of case file"),
+        ("c.xls", "PK", ": not a known kind of case file"),
+        ("c.xlsx", "PK", ": cannot be read as an Excel workbook"),
+        ("c.parquet", "PAR1", ": cannot be read as a Parquet file"),
+        ("c.csv.gz", gzip.compress(b"input\na")[:-9], ": cannot be read as gzip"),
+        ("c.tsv", 'input\tanswer\na\t1\n"b\t2\nc 5"\t3', ':3: a `"` here opens a cell of 2 lines'),
+        ("c.csv", 'input,answer\n"a,1\nb,2\nc 5",3', ':2: a `"` here opens a cell of 3 lines'),
+        ("c.yaml", "- input: a\n\xa0\xa0expected: b", ":2: a no-break space (U+00A0) stands"),
+        ("c.yaml", "- input: a\n  \u2003expected: b", ":2: an em space (U+2003) stands"),
+        ("c.yaml", "- input:\xa0a", ":1: `input: a` cannot be an id, as it holds a no-break"),
+        ("c.jsonl", '{"input": “a”}', ":1: not JSON: it has a left double quotation mark"),
+        ("c.jsonl", '{"turns": [1]}', ":1: `turns` is not a list of messages"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -125,7 +187,10 @@ def test_sources_that_are_missing_or_too_large(tmp_path, monkeypatch):
     assert "is a case file" in refusal(tmp_path, {"c.csv": CLEAN}, cases="[c.csv]")
     os.truncate(tmp_path / "c.csv", 2**29 + 1)
     assert "larger than 512 MB" in refusal(tmp_path, {}, cases="c.csv")
+    monkeypatch.setattr("saddler_git.config.cases.files.MAX_FILE_BYTES", 2**20)
+    assert "larger than 1 MB" in refusal(tmp_path, {"c.txt.gz": gzip.compress(b"a" * 2**21)})
     monkeypatch.setattr(load, "MAX_CASES", 2)
+    monkeypatch.setattr("saddler_git.config.cases.rows.MAX_CASES", 2)
     assert "more than 2 cases" in refusal(tmp_path, {"c.txt": "a\nb\nc"})
 
 
@@ -163,7 +228,7 @@ def test_chosen_columns(tmp_path):
 @pytest.mark.parametrize(
     ("text", "note"),
     [
-        ("input,expected,solution\na,1,so 1", "the agent can read `solution`"),
+        ("input,expected,solution\na,1,so 1", "withheld `solution`"),
         ("instruction,input,output\na,b,c", "leaves out `instruction`"),
         ("id,sentence,answer\na,b,c", "no column is the input"),
         ("Title\ninput,expected\na,1", "c.csv:2 is the header"),

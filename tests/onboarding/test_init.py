@@ -53,7 +53,7 @@ def test_a_python_agent(guess):
 
     assert settings.cases.source == "data/qa.csv"
     assert settings.budget == BudgetSettings()  # or `--usd 100` would stop at a limit unasked for
-    assert (settings.run.command, settings.run.judge) == (".venv/bin/python agent.py", "exact")
+    assert (settings.run.command, settings.run.judge) == (".venv/bin/python agent.py", "answer")
     assert settings.harness.prompt == ("prompts/**/*.md",)
     assert settings.harness.tool == ("tools/*.py",)
     assert settings.harness.middleware == ("agent.py", "memory.py")
@@ -65,7 +65,11 @@ def test_a_python_agent(guess):
     [
         (["1,200", "-0.5"], "number"),
         (["Add 2 and 2.\n#### 4", "#### 1,000"], "number"),
-        (["4", "route 66"], "exact"),
+        (["4", "route 66"], "answer"),
+        (["(A)", "(C)"], "answer"),
+        ([["NYC", "New York"], ["Rome"]], "answer"),
+        (["4", r"\frac{\pi}{2}"], "math"),
+        (["ls *.py | wc", "a=[1]"], "exact"),
         ([{"a": 1}, "[2]"], "json"),
         (["A long explanation. " * 9] * 2, CustomJudge),
         (["yes", None], CustomJudge),
@@ -76,6 +80,15 @@ def test_the_judge_follows_from_the_answers(guess, answers, judge):
     found = guess({"cases.jsonl": "\n".join(rows)}).run.judge
 
     assert judge in (found, type(found))
+
+
+def test_choices_are_passed_with_their_question(guess):
+    row = {"question": "Two?", "options": ["A) 1", "B) 2"], "rationale": "So B.", "correct": "B"}
+    settings = guess({"dev.json": json.dumps(row) + "\n" + json.dumps(row | {"question": "2?"})})
+
+    fields = settings.cases.fields
+    assert (fields.input, fields.expected) == (("question", "options"), "correct")
+    assert settings.run.judge == "answer"
 
 
 def test_files_named_for_their_splits_are_taken_together(guess):

@@ -1,29 +1,18 @@
 """Which columns of a source are a case's id, input, answer and group."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
 
-from saddler_git.config.cases.rows import MAX_COLUMNS, CaseRow, check_width
+from saddler_git.config.cases.cells import all_cells, cell_at, keys_to, normalized
+from saddler_git.config.cases.conversations import is_conversation, split_reply
+from saddler_git.config.cases.names import ALIASES
+from saddler_git.config.cases.rows import CaseRow, check_width
 from saddler_git.config.settings import CaseSettings
 from saddler_git.config.text import Place, listing, quote, suggest
 
-ALIASES = {
-    "id": ("case_id",),
-    "input": ("question", "prompt", "query", "problem", "instruction", "task", "text"),
-    "expected": (
-        *("answer", "target", "expected_output", "expected_answer", "output", "label"),
-        *("reference", "solution", "ground_truth", "gold", "ideal"),
-    ),
-}
-"""Other column names that are recognised for each field."""
-
-
-@lru_cache(maxsize=4 * MAX_COLUMNS)
-def normalized(column: str) -> str:
-    """The name by which a column is matched: `Expected Output ` is `expected_output`."""
-    return re.sub(r"[\s_-]+", "_", column.strip().casefold())
+_NESTED_INPUTS = ("inputs",)
+_NESTED_ANSWERS = ("outputs", "reference_outputs", "expectations", "targets")
+_CONVERSATIONS = ("messages", "conversations", "conversation")
 
 
 def header_names(settings: CaseSettings) -> set[str]:
@@ -35,33 +24,43 @@ def header_names(settings: CaseSettings) -> set[str]:
 
 @dataclass(frozen=True)
 class Columns:
-    """Normalized column names. A tuple of inputs keeps the spelling used in the settings."""
+    """Normalized names or dotted paths. A tuple of inputs keeps the spelling of the settings."""
 
-    id: str | None
-    input: str | tuple[str, ...] | None
-    expected: str | None
-    group: str | None
-    extra: frozenset[str]
+    id: str | None = None
+    input: str | tuple[str, ...] | None = None
+    expected: str | None = None
+    group: str | None = None
+    extra: frozenset[str] = frozenset()
+    turns: str | None = None
+    input_ends_in_reply: bool = False
+    """The input is a conversation whose closing assistant message the agent must not get."""
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (self.input,) if isinstance(self.input, str) else self.input or ()
+
+
+def require_column(rows: Sequence[CaseRow], column: str, key: str, source: Place) -> str:
+    """The normalized name of a column that the setting `key` names."""
+    path = normalized(column)
+    if not any(keys_to(row.cells, path) for row in rows):
+        known = {normalized(name): None for row in rows[:100] for name, _ in all_cells(row.cells)}
+        cause = f"no column {quote(column)}, which `cases.{key}` names"
+        raise source.error(cause, suggest(path, known))
+    return path
 
 
 def find_columns(rows: Sequence[CaseRow], settings: CaseSettings, source: Place) -> Columns:
     present = list(dict.fromkeys(normalized(column) for row in rows for column in row.cells))
     check_width(present, source)
     if not present:
-        return Columns(None, None, None, None, frozenset())
-
-    def named(column: str, key: str) -> str:
-        if normalized(column) not in present:
-            cause = f"no column {quote(column)}, which `cases.{key}` names"
-            raise source.error(cause, suggest(normalized(column), present))
-        return normalized(column)
-
+        return Columns()
     fields = settings.fields
     inputs = (fields.input,) if isinstance(fields.input, str) else fields.input or ()
+    named = {"id": (fields.id,), "input": inputs, "expected": (fields.expected,)}
     chosen = {
-        "id": [named(fields.id, "fields.id")] if fields.id else [],
-        "input": [named(column, "fields.input") for column in inputs],
-        "expected": [named(fields.expected, "fields.expected")] if fields.expected else [],
+        role: [require_column(rows, name, f"fields.{role}", source) for name in names if name]
+        for role, names in named.items()
     }
     if both := set(chosen["input"]) & set(chosen["expected"]):
         raise source.error(f"{listing(both)} is both input and answer", "Correct `cases.fields`.")
@@ -72,9 +71,38 @@ def find_columns(rows: Sequence[CaseRow], settings: CaseSettings, source: Place)
         first["id"],
         fields.input if isinstance(fields.input, tuple) else first["input"],
         first["expected"],
-        named(settings.group, "group") if settings.group else None,
+        require_column(rows, settings.group, "group", source) if settings.group else None,
         frozenset(present).difference(*found.values(), ALIASES, ("files", "must_pass")),
     )
+
+
+def with_common_shapes(
+    columns: Columns, rows: Sequence[CaseRow], settings: CaseSettings, is_judged: bool
+) -> Columns:
+    """Recognise `turns`, `inputs` with `outputs`, and chat messages.
+
+    Cases with ids need no input, and their command may read these columns for itself. They are
+    taken apart only under a judge, where the agent would otherwise be handed the answer.
+    """
+    free = columns.extra.difference(map(normalized, settings.fields.visible))
+    is_unusable = not (columns.id or columns.input or any(row.name for row in rows))
+    lacks_answer = not columns.expected and (is_judged or is_unusable)
+    if "turns" in columns.extra:
+        columns = replace(columns, turns="turns")
+    if lacks_answer and (answer := _nested(rows, free, _NESTED_ANSWERS, ALIASES["expected"])):
+        columns, is_unusable = replace(columns, expected=answer), not columns.input
+    if is_unusable:
+        columns = replace(columns, input=_nested(rows, free, _NESTED_INPUTS, ()))
+    if not columns.input and (is_unusable or lacks_answer):
+        chats = (c for c in _CONVERSATIONS if c in free and _all_are_conversations(rows, c))
+        if (chat := next(chats, None)) and (is_unusable or _ends_in_answer(rows, chat, None)):
+            extra = columns.extra - {chat}
+            return replace(columns, input=chat, extra=extra, input_ends_in_reply=True)
+    visible = set(map(normalized, settings.fields.visible))
+    if is_judged and isinstance(columns.input, str) and columns.input not in visible:
+        ends_in_answer = _ends_in_answer(rows, columns.input, columns.expected)
+        columns = replace(columns, input_ends_in_reply=ends_in_answer)
+    return columns
 
 
 def _by_alias(role: str, columns: list[str], source: Place) -> list[str]:
@@ -83,3 +111,26 @@ def _by_alias(role: str, columns: list[str], source: Place) -> list[str]:
         remedy = f"Choose with `cases: {{source: ..., fields: {{{role}: {found[0]}}}}}`."
         raise source.error(f"any of the columns {listing(found)} could be `{role}`", remedy)
     return found
+
+
+def _nested(
+    rows: Sequence[CaseRow], free: frozenset[str], names: Sequence[str], preferred: Sequence[str]
+) -> str | None:
+    """The path of the only or the only preferred key in such a column, else the whole column."""
+    if not (column := next((name for name in names if name in free), None)):
+        return None
+    cells = (cell_at(row.cells, column) for row in rows)
+    keys = {normalized(key) for cell in cells if isinstance(cell, dict) for key in cell}
+    chosen = keys.intersection(preferred) or keys
+    return f"{column}.{chosen.pop()}" if len(chosen) == 1 else column
+
+
+def _all_are_conversations(rows: Sequence[CaseRow], column: str) -> bool:
+    return all(is_conversation(cell_at(row.cells, column)) for row in rows)
+
+
+def _ends_in_answer(rows: Sequence[CaseRow], column: str, expected: str | None) -> bool:
+    """Whether the conversations end in a reply, which is `expected` if there is such a column."""
+    replies = ((row, split_reply(cell_at(row.cells, column))) for row in rows)
+    same = [not expected or s[1] == cell_at(row.cells, expected) for row, s in replies if s]
+    return bool(same) and all(same)

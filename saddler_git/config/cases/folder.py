@@ -9,7 +9,7 @@ from saddler_git.config.text import Place, listing, read_text
 from saddler_git.model.text import printable
 
 _STRUCTURED = (".json", ".yaml", ".yml")
-_LISTS = (".csv", ".tsv", ".jsonl", ".ndjson")
+_LISTS = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".parquet", ".gz")
 _CASE_FILES = {f"case{suffix}" for suffix in _STRUCTURED}
 
 

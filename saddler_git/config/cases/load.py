@@ -2,54 +2,86 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from saddler_git.config.cases.answers import check_answer
-from saddler_git.config.cases.columns import ALIASES, Columns, find_columns, header_names
+from saddler_git.config.cases.cells import is_within, normalized
+from saddler_git.config.cases.column_notes import input_notes, whole_input, withheld_note
+from saddler_git.config.cases.columns import (
+    Columns,
+    find_columns,
+    header_names,
+    require_column,
+    with_common_shapes,
+)
+from saddler_git.config.cases.files import SUFFIXES, file_rows, suffix_of
 from saddler_git.config.cases.folder import folder_rows
+from saddler_git.config.cases.names import ALWAYS_WITHHELD
 from saddler_git.config.cases.reader import CaseReader
-from saddler_git.config.cases.rows import MAX_CASES, MAX_FILE_BYTES, CaseRow
+from saddler_git.config.cases.rows import MAX_CASES, CaseRow, too_many_cases
 from saddler_git.config.cases.splits import LocatedCase, join_entries, split_entries
-from saddler_git.config.cases.structured import json_rows, jsonl_rows, yaml_rows
-from saddler_git.config.cases.table import table_rows
+from saddler_git.config.cases.withholding import giveaways, withhold
 from saddler_git.config.project import Project
 from saddler_git.config.scope import from_root
-from saddler_git.config.text import Place, listing, quote, read_text
-from saddler_git.model.cases import SPLITS, Cases
+from saddler_git.config.text import Place, quote
+from saddler_git.model.cases import SPLITS, Case, Cases
 
 
-def _id_rows(text: str, name: str) -> Iterator[CaseRow]:
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip() and not line.startswith("#"):
-            yield CaseRow(Place(name, number), {}, line)
+class Loaded(NamedTuple):
+    cases: Cases
+    whole_input: tuple[str, ...]
+    """A better value for `cases.fields.input`, if the agent seems to get only a part of it."""
 
 
-_TABLES = (".csv", ".tsv")
-_READERS = {
-    ".jsonl": jsonl_rows,
-    ".ndjson": jsonl_rows,
-    ".json": json_rows,
-    ".yaml": yaml_rows,
-    ".yml": yaml_rows,
-    ".txt": _id_rows,
-}
+@dataclass(frozen=True)
+class _Source:
+    place: Place
+    rows: list[CaseRow]
+    columns: Columns
+    reader: CaseReader
+    drafts: list[Case]
 
 
 def load_cases(project: Project) -> Cases:
     """Pass the result to `Project.with_fixtures`, so that fixture folders are protected too."""
-    sources = project.settings.cases.sources
-    if not sources:
+    return load_sources(project).cases
+
+
+def load_sources(project: Project) -> Loaded:
+    settings, run = project.settings.cases, project.settings.run
+    if not settings.sources:
         remedy = "Add `cases: FILE`, with the columns `input` and `expected`."
         raise project.document.place("cases").error("`cases` names no source", remedy)
     notes: list[str] = []
-    entries = {key: _entries(project, key, notes) for key in sources}
+    sources = {key: _read(project, key, notes) for key in settings.sources}
+    # One decision holds for all splits, or train would teach a patch what test does not offer.
+    withheld = _withheld(project, list(sources.values()), notes)
+    visible = settings.fields.visible
+    entries, better = {}, []
+    for key, source in sources.items():
+        cases = [
+            source.reader.identified(withhold(draft, withheld, visible)) for draft in source.drafts
+        ]
+        entries[key] = [
+            LocatedCase(c, row.place) for c, row in zip(cases, source.rows, strict=True)
+        ]
+        if run.adapter is None:  # An adapter may supply the answers itself.
+            for entry in entries[key]:
+                check_answer(entry, run)
+            better.append(whole := whole_input(source.columns, source.rows, cases, visible))
+            is_empty = all(case.input is None for case in cases)
+            notes += input_notes(source.columns, whole, is_empty, settings, source.place)
     if "source" in entries:
-        return split_entries(entries["source"], notes)
-    return join_entries({split: entries.get(split, ()) for split in SPLITS}, notes)
+        split = split_entries(entries["source"], notes)
+    else:
+        split = join_entries({name: entries.get(name, ()) for name in SPLITS}, notes)
+    return Loaded(split, next(filter(None, better), ()))
 
 
-def _entries(project: Project, key: str, notes: list[str]) -> list[LocatedCase]:
+def _read(project: Project, key: str, notes: list[str]) -> _Source:
     settings, settings_file = project.settings, (project.source / project.config).absolute()
     source = settings.cases.sources[key]
     if isinstance(source, str):
@@ -60,17 +92,42 @@ def _entries(project: Project, key: str, notes: list[str]) -> list[LocatedCase]:
         found = _listed(project, source, place)
     rows = list(islice(found, MAX_CASES + 1))
     if len(rows) > MAX_CASES:
-        raise place.error(f"more than {MAX_CASES:,} cases", "Use a sample of them.")
+        raise too_many_cases(place)
     if not rows and key in ("source", "train"):
         raise place.error("holds no cases", "Add some, each with an input.")
     columns = find_columns(rows, settings.cases, place)
-    reader = CaseReader(columns, path, settings_file)
-    entries = [LocatedCase(reader.case(row), row.place) for row in rows]
-    if settings.run.adapter is None:  # An adapter may supply the answers itself.
-        for entry in entries:
-            check_answer(entry, settings.run)
-        notes += _column_warnings(columns, place, is_judged=settings.run.judge is not None)
-    return entries
+    columns = with_common_shapes(columns, rows, settings.cases, settings.run.judge is not None)
+    reader = CaseReader(columns, path, settings_file, settings.cases.fields.hidden)
+    return _Source(place, rows, columns, reader, [reader.draft(row) for row in rows])
+
+
+def _withheld(project: Project, sources: list[_Source], notes: list[str]) -> list[str]:
+    """The paths that the agent does not get."""
+    fields, place = project.settings.cases.fields, sources[0].place
+    rows = [row for source in sources for row in source.rows]
+    for key, names in (("hidden", fields.hidden), ("visible", fields.visible)):
+        for name in names:
+            require_column(rows, name, f"fields.{key}", place)
+    inputs = [path for source in sources for path in source.columns.inputs]
+    for name in fields.hidden:
+        if any(is_within(path, name) for path in (*inputs, *fields.visible)):
+            cause = f"{quote(name)} is `hidden`, but is also given to the agent"
+            raise project.document.place("cases", "fields").error(cause, "Name it only once.")
+    present = {column for source in sources for column in source.columns.extra}
+    withheld = [*fields.hidden, *(name for name in ALWAYS_WITHHELD if name in present)]
+    decided = [*fields.hidden, *fields.visible]
+    if project.settings.run.judge is None:
+        # With no judge the command scores itself, and may have relied on these.
+        found = [name for name in withheld if name not in map(normalized, decided)]
+    else:
+        answers = [source.columns.expected for source in sources if source.columns.expected]
+        # The object that holds a nested answer may hold other columns too.
+        withheld += dict.fromkeys(answers)
+        drafts = [withhold(draft, withheld) for source in sources for draft in source.drafts]
+        found = giveaways(drafts, [*decided, *inputs], sources[0].columns.group)
+    if found:
+        notes.append(withheld_note(found, place))
+    return [*withheld, *found]
 
 
 def _rows(project: Project, key: str, path: Path, name: str, notes: list[str]) -> Iterable[CaseRow]:
@@ -79,35 +136,12 @@ def _rows(project: Project, key: str, path: Path, name: str, notes: list[str]) -
         raise project.document.place("cases", key).error(f"there is no {quote(name)}", remedy)
     if path.is_dir():
         return folder_rows(path, name)
-    suffix = path.suffix.lower()
-    if suffix not in (*_TABLES, *_READERS):
-        remedy = f"Save it as one of {listing((*_TABLES, *_READERS))}."
-        raise Place(name).error("not a known kind of case file", remedy)
-    text = read_text(path, name, MAX_FILE_BYTES)
-    if not text.strip():
-        return ()
-    if suffix in _TABLES:
-        return table_rows(text, name, header_names(project.settings.cases), notes)
-    return _READERS[suffix](text, name)
+    return file_rows(path, name, header_names(project.settings.cases), notes)
 
 
 def _listed(project: Project, ids: tuple[str, ...], place: Place) -> Iterator[CaseRow]:
     for id in ids:
-        if id.lower().endswith((*_TABLES, *_READERS)) and os.path.isfile(project.locate(id)):  # noqa: PTH113
+        if suffix_of(id) in SUFFIXES and os.path.isfile(project.locate(id)):  # noqa: PTH113
             remedy = "Name one file without brackets, or join the files into one."
             raise place.error(f"a list holds ids, but {quote(id)} is a case file", remedy)
         yield CaseRow(place, {}, id)
-
-
-def _column_warnings(columns: Columns, place: Place, is_judged: bool) -> Iterator[str]:
-    """Warn of unused columns that the user may have meant as the input or the answer."""
-    remedy = "`cases.fields.input` chooses the columns."
-    if columns.expected and not columns.input:
-        yield f"{place}: no column is the input, so the agent's standard input is empty. {remedy}"
-    elif unsent := columns.extra.intersection(ALIASES["input"]):
-        yield f"{place}: the agent's standard input leaves out {listing(sorted(unsent))}. {remedy}"
-    if is_judged and (answers := columns.extra.intersection(ALIASES["expected"])):
-        yield (
-            f"{place}: the agent can read {listing(sorted(answers))} in SADDLER_CASE. "
-            "Remove a column that gives the answer away."
-        )

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from saddler_git.config.text import MEGABYTE, Place
+from saddler_git.model.errors import UsageError
 
 MAX_FILE_BYTES = 512 * MEGABYTE
 MAX_CASES = 1_000_000
@@ -22,6 +23,10 @@ class CaseRow(NamedTuple):
 def check_width(columns: list[str], place: Place) -> None:
     if len(columns) > MAX_COLUMNS:
         raise place.error(f"more than {MAX_COLUMNS} columns", "Remove those that are not needed.")
+
+
+def too_many_cases(place: Place) -> UsageError:
+    return place.error(f"more than {MAX_CASES:,} cases", "Use a sample of them.")
 
 
 def row_of(item: object, place: Place) -> CaseRow:

@@ -73,7 +73,7 @@ def _check_identical(first: LocatedCase, second: LocatedCase) -> None:
     if _question(a) != _question(b) or a.files != b.files:
         cause = f"{second}: the id {quote(b.id)} is also that of {first}"
         raise UsageError(cause, "Give each case its own id.")
-    if (a.extra, a.group, a.must_pass) != (b.extra, b.group, b.must_pass):
+    if (a.columns, a.group, a.must_pass) != (b.columns, b.group, b.must_pass):
         raise UsageError(
             f"{second}: the same case as {first}, but other columns differ",
             "Remove one, give each its own `id`, or add those columns to `cases.fields.input`.",
@@ -89,8 +89,8 @@ def _question(case: Case) -> str | None:
 
 
 def _whole_question(case: Case) -> str | None:
-    """Hash everything that the agent is given except the id. None if the case has no input."""
-    return None if case.input is None else digest(canonical(case.input), case.files, case.extra)
+    """Hash the input, the fixture and the other columns. None if the case has no input."""
+    return None if case.input is None else digest(canonical(case.input), case.files, case.columns)
 
 
 def _disjoint(splits: Mapping[Split, list[LocatedCase]], notes: list[str]) -> Cases:

@@ -7,22 +7,48 @@ from typing import Any
 import msgspec
 
 from saddler_git.config.cases.rows import CaseRow, row_of
-from saddler_git.config.text import MAX_DEPTH, Place, listing
+from saddler_git.config.text import MAX_DEPTH, Place, character_name, listing
 from saddler_git.config.yaml_nodes import YamlNode, parse_yaml
 from saddler_git.model.errors import UsageError
 
 
 def jsonl_rows(text: str, name: str) -> Iterator[CaseRow]:
+    """A file that is one JSON array is read too, since the two kinds are often misnamed."""
+    return _array_rows(text, name) if _is_array(text) else _line_rows(text, name)
+
+
+def json_rows(text: str, name: str) -> Iterator[CaseRow]:
+    """A file with one object on each line is read too."""
+    first, _, rest = text.strip().partition("\n")
+    is_lines = rest and first.startswith("{") and _is_json(first)
+    return _line_rows(text, name) if is_lines else _array_rows(text, name)
+
+
+def _is_array(text: str) -> bool:
+    first, _, rest = text.strip().partition("\n")
+    return first.startswith("[") and not (rest and _is_json(first))
+
+
+def _is_json(text: str) -> bool:
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+def _line_rows(text: str, name: str) -> Iterator[CaseRow]:
+    remedy = "Write one whole case on each line, or name the file .json if it is one JSON value."
     # Not `splitlines`, which also breaks at characters that a JSON string may hold.
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             place = Place(name, number)
-            yield row_of(_decode(line.encode(), place, "Write one whole case on each line."), place)
+            yield row_of(_decode(line.encode(), place, remedy), place)
 
 
-def json_rows(text: str, name: str) -> Iterator[CaseRow]:
+def _array_rows(text: str, name: str) -> Iterator[CaseRow]:
     data = text.encode()
-    value = _decode(data, Place(name, 1), "Correct it, or name it .jsonl if each line is a case.")
+    value = _decode(data, Place(name, 1), "Correct it.")
     raw = msgspec.Raw(data)
     for key in _path_to_cases(value, name):
         value, raw = value[key], msgspec.json.decode(raw, type=dict[str, msgspec.Raw])[key]
@@ -81,6 +107,10 @@ def _decode(data: bytes, start: Place, remedy: str) -> Any:
         at = re.search(r" \(byte (\d+)\)$", str(error))
         lines = data.count(b"\n", 0, int(at[1]) if at else len(data.rstrip()))
         cause = str(error)[: at.start() if at else None].removeprefix("JSON is malformed: ")
+        odd = data[int(at[1]) :][:4].decode(errors="ignore")[:1] if at else ""
+        if "invalid character" in cause and not odd.isascii():
+            cause = f"it has {character_name(odd)} outside a string"
+        cause = cause.replace("Input data was truncated", "it ends before the value is complete")
         raise Place(start.file, start.line + lines).error(f"not JSON: {cause}", remedy) from None
     if data.count(b"[") + data.count(b"{") > MAX_DEPTH and _is_deeper(value, MAX_DEPTH):
         raise start.too_deep()

@@ -2,90 +2,129 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Set
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
 
-from saddler_git.config.cases.columns import normalized
-from saddler_git.config.cases.rows import MAX_FILE_BYTES, CaseRow, check_width
-from saddler_git.config.text import Place, quote
+from saddler_git.config.cases.header import HEADER_WITHIN, Header, Record, best_header, rows_below
+from saddler_git.config.cases.rows import MAX_CASES, MAX_FILE_BYTES, CaseRow
+from saddler_git.config.text import Place
+from saddler_git.model.errors import UsageError
 
-_HEADER_WITHIN = 20
-_QUOTING = 'Put a cell that holds `{}` or `"` in double quotes, and write each `"` in it twice.'
+_QUOTING = 'Put a cell that holds {} or `"` in double quotes, and write each `"` in it twice.'
 
 
-class _Header(NamedTuple):
+class _BadQuote(UsageError):
+    """The text is no table with quoted cells."""
+
+
+@dataclass(frozen=True)
+class _Table:
+    text: str
+    name: str
     delimiter: str
-    line: int
-    cells: list[str]
-    has_title: bool = False
+    spaced: bool = False
+    """Whether spaces after a delimiter belong to it."""
+    strict: bool = True
+
+    @property
+    def remedy(self) -> str:
+        return _QUOTING.format("a tab" if self.delimiter == "\t" else f"`{self.delimiter}`")
+
+    def records(self, first: int = 1) -> Iterator[tuple[int, list[str], str]]:
+        """The records that are not empty, from line `first` on, each with its line and its text."""
+        file, line = io.StringIO(self.text), first
+        for _ in range(first - 1):
+            file.readline()
+        while (start := file.tell()) < len(self.text):
+            try:
+                cells = self._record(file)
+            except csv.Error as error:
+                cause = f"a quoted cell does not end where it should ({error})"
+                raise _BadQuote(f"{Place(self.name, line)}: {cause}", self.remedy) from None
+            written = self.text[start : file.tell()]
+            if any(cell.strip() for cell in cells):
+                yield line, cells, written
+            line += written.count("\n")
+
+    def _record(self, file: io.StringIO) -> list[str]:
+        start, delimiter = file.tell(), self.delimiter
+        cells = next(
+            csv.reader(file, delimiter=delimiter, skipinitialspace=self.spaced, strict=self.strict)
+        )
+        written, end = self.text[start : file.tell()], file.tell()
+        if any(
+            cell.lstrip(" ")[:1] == '"' != cell[0] and delimiter + cell in delimiter + written
+            for cell in cells
+        ):
+            # In `a, "b"` the quotes are meant to enclose the cell, though a space comes first.
+            file.seek(start)
+            lines = (re.sub(r'" +$', '"', line) for line in file)
+            with suppress(csv.Error):
+                return next(
+                    csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+                )
+            file.seek(end)
+        return cells
 
 
-def table_rows(text: str, name: str, known: Set[str], notes: list[str]) -> Iterator[CaseRow]:
+def table_rows(text: str, name: str, known: Set[str], notes: list[str]) -> list[CaseRow]:
     """`known` holds the normalized id, input and answer column names, which identify the header."""
     csv.field_size_limit(MAX_FILE_BYTES)
-    header = _find_header(text, name, known)
-    if header.has_title:
-        notes.append(f"{Place(name, header.line)} is the header; the lines above it are not read.")
-    columns = _columns(header, name)
-    needed = max((i for i, c in enumerate(columns, 1) if normalized(c) in known), default=0)
+    delimiters = "\t,;|" if ".tsv" in name.lower() else ",;\t|"
+    tables = [_Table(text, name, delimiter) for delimiter in delimiters]
+    header, table = max(((_header(t, known), t) for t in tables), key=lambda pair: pair[0].rank)
+    width = len(header.columns)
     # A header typed as `a, b` shows that the space belongs to the delimiter.
-    spaced = bool(columns[1:]) and all(c.startswith(" ") for c in header.cells[1 : len(columns)])
-    for line, cells in _records(text, name, header.delimiter, spaced, header.line):
-        if line == header.line or [cell.strip() for cell in cells[: len(columns)]] == columns:
-            continue
-        if len(cells) < needed or any(cell.strip() for cell in cells[len(columns) :]):
-            cause = f"the header has {len(columns)} columns, but this row has {len(cells)}"
-            raise Place(name, line).error(cause, _QUOTING.format(header.delimiter))
-        cells += [""] * (len(columns) - len(cells))
-        yield CaseRow(Place(name, line), {c: v for c, v in zip(columns, cells, strict=False) if c})
+    table = replace(
+        table, spaced=width > 1 and all(c.startswith(" ") for c in header.cells[1:width])
+    )
 
+    def rows(records: Iterator[Record]) -> list[CaseRow]:
+        return list(
+            islice(rows_below(header, records, name, known, notes, table.remedy), MAX_CASES + 1)
+        )
 
-def _records(
-    text: str, name: str, delimiter: str, spaced: bool = False, first: int = 1, strict: bool = True
-) -> Iterator[tuple[int, list[str]]]:
-    """The records that are not empty, from line `first` on, with the line where each starts."""
-    lines = islice(io.StringIO(text), first - 1, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=strict)
-    line = first
     try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield line, cells
-            line = first + reader.line_num
-    except csv.Error as error:
-        cause = f"a quoted cell does not end where it should ({error})"
-        raise Place(name, line).error(cause, _QUOTING.format(delimiter)) from None
+        return rows(_without_stray_quotes(table, header))
+    except _BadQuote:
+        # Many programs write tab-separated values with no quoting at all.
+        lines = islice(enumerate(text.split("\n"), 1), header.line, None)
+        plain = [(number, line.split("\t")) for number, line in lines if line.strip()]
+        if table.delimiter != "\t" or any(len(cells) != len(header.cells) for _, cells in plain):
+            raise
+    notes.append(f"{Place(name)}: its quotes do not enclose cells, so they are read as text.")
+    return rows(iter(plain))
 
 
-def _find_header(text: str, name: str, known: Set[str]) -> _Header:
-    """Find the first row with two known column names, else with one, trying each delimiter."""
-    delimiters = "\t,;|" if name.lower().endswith(".tsv") else ",;\t|"
-    best, best_rank = _Header(delimiters[0], 1, []), (-1, 0)
-    for delimiter in delimiters:
-        records = _records(text[:1_000_000], name, delimiter, strict=False)
-        widest_above = 0
-        for line, cells in islice(records, _HEADER_WITHIN):
-            names = len({normalized(cell.strip(' "')) for cell in cells} & known)
-            # A row with just one known name is data, not a header, if wider rows come before it.
-            is_plausible = names > 1 or widest_above <= names
-            rank = (min(names, 2), -line if names else len(cells))
-            if is_plausible and rank > best_rank:
-                best, best_rank = _Header(delimiter, line, cells, widest_above > 0), rank
-            widest_above = max(widest_above, sum(bool(cell.strip()) for cell in cells))
-    return best
+def _header(table: _Table, known: Set[str]) -> Header:
+    top = replace(table, text=table.text[:1_000_000], strict=False).records()
+    return best_header([(line, cells) for line, cells, _ in islice(top, HEADER_WITHIN)], known)
 
 
-def _columns(header: _Header, name: str) -> list[str]:
-    """A column without a name, such as the index that pandas writes, is an empty string."""
-    columns = [cell.strip().strip('"').strip() for cell in header.cells]
-    while columns and not columns[-1]:
-        columns.pop()
-    check_width(columns, Place(name, header.line))
-    seen = set()
-    for column in filter(None, columns):
-        if normalized(column) in seen:
-            cause = f"two columns are named {quote(column)}"
-            raise Place(name, header.line).error(cause, "Rename or remove one.")
-        seen.add(normalized(column))
-    return columns
+def _without_stray_quotes(table: _Table, header: Header) -> Iterator[Record]:
+    """Refuse a table whose only cells of several lines look like rows between two stray quotes."""
+    suspects, several_lines = [], 0
+    for line, cells, written in table.records(header.line or 1):
+        yield line, cells
+        if len(lines := [each for each in written.split("\n") if each.strip()]) > 1:
+            several_lines += 1
+            if _look_like_rows(lines, table.delimiter, len(header.cells), table.spaced):
+                suspects.append((line, len(lines)))
+    if suspects and len(suspects) == several_lines:
+        line, count = suspects[0]
+        raise Place(table.name, line).error(
+            f'a `"` here opens a cell of {count} lines, each of which looks like a row',
+            f"{table.remedy} If it is one cell, save the cases as .jsonl or .xlsx.",
+        )
+
+
+def _look_like_rows(lines: list[str], delimiter: str, width: int, spaced: bool) -> bool:
+    rows = [line.split(delimiter) for line in lines]
+    if width < 2 or any(len(cells) != width or not cells[0].strip(' "') for cells in rows):
+        return False
+    # Prose has commas of its own, but mostly with a space after them.
+    is_prose = not spaced and any(f"{delimiter} " in line for line in lines)
+    return delimiter == "\t" or (len(lines) > 2 and not is_prose)

@@ -1,22 +1,26 @@
-"""Which files are the cases, and which judge suits their answers."""
+"""Which files are the cases, and which of their columns are the input and the answer."""
 
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 
-from saddler_git.config.cases import load_cases
+from msgspec.structs import replace
+
+from saddler_git.config.cases.files import SUFFIXES, suffix_of
+from saddler_git.config.cases.load import Loaded, load_sources
+from saddler_git.config.cases.names import names_the_answer
 from saddler_git.config.project import Project
-from saddler_git.config.settings import CaseSettings, Harness, RunSettings, Settings
+from saddler_git.config.settings import CaseSettings, Fields, Harness, RunSettings, Settings
 from saddler_git.config.settings_file import CONFIG_NAME
 from saddler_git.model.cases import SPLITS, Case
 from saddler_git.model.errors import UsageError
 from saddler_git.model.text import counted
 from saddler_git.onboarding.detect.folder import File, Folder, Guess, words
-from saddler_git.rollouts.judges.text import as_text
 
 Source = str | dict[str, str]
 """One path, or one for each split."""
 
-_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".yaml", ".yml"}
+_SUFFIXES = set(SUFFIXES) - {".txt"}
 _CASE_WORDS = {"cases", "eval", "evals", "golden", "dataset", "questions", "benchmark", "train"}
 _SPLIT_NAMES = {
     "train": ("train",),
@@ -24,14 +28,13 @@ _SPLIT_NAMES = {
     "test": ("test",),
 }
 _MAX_FILES, _MAX_BYTES = 30, 64 << 20
-_NUMBER = re.compile(r"(?s:.*####\s*)?[-+]?[$€£]?\d[\d,]*(\.\d+)?%?")
-_LONGEST_LABEL = 60
 
 
 @dataclass(frozen=True)
 class DetectedCases:
     source: Guess[Source]
     cases: tuple[Case, ...] = ()
+    fields: Fields = field(default_factory=Fields)
 
     @property
     def paths(self) -> list[str]:
@@ -44,7 +47,7 @@ def find_cases(folder: Folder) -> DetectedCases | None:
     files = [
         file
         for file in folder.files
-        if file.suffix.lower() in _SUFFIXES and not str(file).startswith(".")
+        if suffix_of(file.name) in _SUFFIXES and not str(file).startswith(".")
     ]
     likely = sorted(files, key=lambda f: (not _has_case_word(f.name), not _has_case_word(f)))
     small = [file for file in likely if (folder.path / file).stat().st_size <= _MAX_BYTES]
@@ -61,19 +64,42 @@ def find_cases(folder: Folder) -> DetectedCases | None:
 
 
 def read_cases(folder: Folder, source: Source) -> DetectedCases:
-    given = {"source": source} if isinstance(source, str) else source
-    train, dev, test = map(given.get, SPLITS)
-    where = CaseSettings(given.get("source"), train, dev, test)
-    settings = Settings(version=1, cases=where, harness=Harness(), run=RunSettings())
-    root = folder.repository.root
-    config = (folder.path / CONFIG_NAME).relative_to(root).as_posix()
+    fields = Fields()
     try:
-        cases = load_cases(Project(root, config, root, settings))
+        loaded = _load(folder, source, fields)
+        if answer := _answer_column(loaded.cases.of(*SPLITS)):
+            fields = Fields(expected=answer)
+            loaded = _load(folder, source, fields)
     except UsageError as error:
         return DetectedCases(Guess(source, str(error), found=False))
-    sizes = ", ".join(f"{len(cases.ids[split]):,} {split}" for split in SPLITS)
-    every = tuple(cases.of(*SPLITS))
-    return DetectedCases(Guess(source, f"{counted(len(every), 'case')}: {sizes}"), every)
+    if whole := loaded.whole_input:
+        # If that cannot be loaded, the input stays as it is, and `doctor` shows the note.
+        with suppress(UsageError):
+            wider = replace(fields, input=whole if whole[1:] else whole[0])
+            loaded, fields = _load(folder, source, wider), wider
+    sizes = ", ".join(f"{len(loaded.cases.ids[split]):,} {split}" for split in SPLITS)
+    every = tuple(loaded.cases.of(*SPLITS))
+    return DetectedCases(Guess(source, f"{counted(len(every), 'case')}: {sizes}"), every, fields)
+
+
+def _load(folder: Folder, source: Source, fields: Fields) -> Loaded:
+    given = {"source": source} if isinstance(source, str) else source
+    train, dev, test = map(given.get, SPLITS)
+    where = CaseSettings(given.get("source"), train, dev, test, fields)
+    # `init` always writes a judge. This one asks nothing of the answers.
+    run = RunSettings(judge="exit-code")
+    root = folder.repository.root
+    config = (folder.path / CONFIG_NAME).relative_to(root).as_posix()
+    settings = Settings(version=1, cases=where, harness=Harness(), run=run)
+    return load_sources(Project(root, config, root, settings))
+
+
+def _answer_column(cases: list[Case]) -> str | None:
+    """The one column that seems to be the answer, if none was recognised as such."""
+    if any(case.expected is not None for case in cases):
+        return None
+    named = [column for column in cases[0].withheld if names_the_answer(column)]
+    return named[0] if len(named) == 1 else None
 
 
 def find_suite(folder: Folder) -> str | None:
@@ -81,21 +107,6 @@ def find_suite(folder: Folder) -> str | None:
     tests = (file for file in folder.files if re.fullmatch(r"test_.*\.py|.*_test\.py", file.name))
     places = (place for file in tests for place in (*reversed(file.parents), file))
     return next((str(place) for place in places if words(place.name) & {"eval", "evals"}), None)
-
-
-def guess_judge(cases: tuple[Case, ...]) -> Guess[str]:
-    answers = [as_text(case.expected).strip() for case in cases if case.expected is not None]
-    if not cases:
-        return Guess("exact", "the output must equal the case's answer")
-    if len(answers) < len(cases):
-        return Guess("rubric", "some cases have no answer, so a model scores")
-    if all(map(_NUMBER.fullmatch, answers)):
-        return Guess("number", "each answer is a number")
-    if all(answer[:1] + answer[-1:] in ("{}", "[]") for answer in answers):
-        return Guess("json", "each answer is JSON")
-    if sum(len(answer) <= _LONGEST_LABEL for answer in answers) >= 0.9 * len(answers):
-        return Guess("exact", "the answers are short")
-    return Guess("rubric", "the answers are prose, so a model scores")
 
 
 def _has_case_word(name: File | str) -> bool:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, get_args
 
-import yaml
+import msgspec
 
-from saddler_git.config.settings import TextJudge
+from saddler_git.config.settings import Fields, TextJudge
+from saddler_git.config.yaml_nodes import flow_yaml
 from saddler_git.model.patches import Component
 from saddler_git.model.text import one_line
 from saddler_git.onboarding.detect.cases import (
@@ -14,12 +15,12 @@ from saddler_git.onboarding.detect.cases import (
     Source,
     find_cases,
     find_suite,
-    guess_judge,
     read_cases,
 )
 from saddler_git.onboarding.detect.command import guess_entry_point, guess_links, python
 from saddler_git.onboarding.detect.folder import Folder, Guess
 from saddler_git.onboarding.detect.harness import guess_harness, scorers
+from saddler_git.onboarding.detect.judge import guess_judge
 
 _NO_CASES = DetectedCases(
     Guess("cases.csv", "no file with inputs and answers was found", found=False)
@@ -53,6 +54,7 @@ class CommandRun:
     cases: Guess[Source]
     command: Guess[str]
     judge: Guess[str]
+    fields: Fields
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def propose(folder: Folder, ask: AskUser) -> Proposal:
             found = read_cases(folder, answer)
         command = _confirm(ask, "The command that answers one case", entry.command)
         judge = _confirm(ask, "The judge", guess_judge(found.cases), *get_args(TextJudge), "rubric")
-        run, paths = CommandRun(found.source, command, judge), found.paths
+        run, paths = CommandRun(found.source, command, judge, found.fields), found.paths
     harness = Guess(guess_harness(folder, entry, paths), "by the files' names")
     if not harness.value:
         usual: dict[Component, list[str]] = {"prompt": ["prompts/*.md"], "middleware": ["agent.py"]}
@@ -108,30 +110,37 @@ def _lines(proposal: Proposal) -> Iterator[str]:
     if isinstance(run, CommandRun):
         yield "# CSV, JSONL, JSON, YAML or a folder. A case has an input, an expected answer"
         yield "# and, for a readable name, an id. One source is split into train, dev and test."
-        yield f"cases: {_flow(run.cases.value)}{_todo(run.cases.found, run.cases.why)}\n"
+        yield f"cases: {flow_yaml(_cases_setting(run))}{_todo(run.cases.found, run.cases.why)}\n"
     yield "# All that a patch may change, as globs under prompt, tool and middleware."
     yield f"harness:{_todo(proposal.harness.found, proposal.harness.why)}"
     for component, globs in proposal.harness.value.items():
-        if len(line := f"  {component}: {_flow(globs)}") > 80:
-            line = "\n    - ".join([f"  {component}:", *map(_flow, globs)])
+        if len(line := f"  {component}: {flow_yaml(globs)}") > 80:
+            line = "\n    - ".join([f"  {component}:", *map(flow_yaml, globs)])
         yield line
     yield "\n# What the optimizer may not see, such as a scorer. The cases always are."
-    yield f"protected: {_flow(proposal.protected)}\n"
+    yield f"protected: {flow_yaml(proposal.protected)}\n"
     yield "run:"
     yield from _command_lines(run) if isinstance(run, CommandRun) else _pytest_lines(run)
     yield "  # A rollout gets committed files only. These untracked paths are added."
-    yield f"  link: {_flow(proposal.links)}"
+    yield f"  link: {flow_yaml(proposal.links)}"
     if proposal.setup:
-        yield f"  setup: {_flow(proposal.setup)}  # once in each checkout"
+        yield f"  setup: {flow_yaml(proposal.setup)}  # once in each checkout"
     yield "  timeout: 600  # seconds for one case"
     yield "  jobs: 4  # cases at once"
     yield "  # price: 0.05  # dollars for one case, if the agent reports no cost\n"
     yield _OPTIONAL
 
 
+def _cases_setting(run: CommandRun) -> object:
+    source = run.cases.value
+    if not (fields := msgspec.to_builtins(run.fields)):
+        return source
+    return {**({"source": source} if isinstance(source, str) else source), "fields": fields}
+
+
 def _command_lines(run: CommandRun) -> Iterator[str]:
     yield "  # Gets a case's input on standard input, and prints its answer."
-    yield f"  command: {_flow(run.command.value)}{_todo(run.command.found, run.command.why)}"
+    yield f"  command: {flow_yaml(run.command.value)}{_todo(run.command.found, run.command.why)}"
     yield f"  # {', '.join(get_args(TextJudge))},\n  # {{rubric: TEXT}} or {{command: ...}}"
     if run.judge.value == "rubric":
         yield f"  judge:\n    rubric: {_RUBRIC}"
@@ -141,16 +150,8 @@ def _command_lines(run: CommandRun) -> Iterator[str]:
 
 def _pytest_lines(suite: PytestRun) -> Iterator[str]:
     yield "  adapter: pytest  # each test is a case"
-    yield f"  options: {_flow({'paths': [suite.path], 'python': suite.python})}"
+    yield f"  options: {flow_yaml({'paths': [suite.path], 'python': suite.python})}"
 
 
 def _todo(found: bool, why: str) -> str:
     return "" if found else f"  # TODO: {one_line(why)}"
-
-
-def _flow(value: object) -> str:
-    """A value as YAML on one line, quoted where needed."""
-    text = yaml.safe_dump(
-        [value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**30
-    )
-    return text.strip()[1:-1]

@@ -75,7 +75,7 @@ class CommandJudge:
     def __call__(self, answer: AgentOutput) -> Outcome:
         with self.isolation.checkout(CheckoutSpec(self.seed, "judge")) as checkout:
             files = answer.case.files and checkout.relocate(answer.case.files)
-            case = replace(answer.case, files=files)
+            case = replace(answer.case, files=files, extra=answer.case.columns)
             result = checkout.run(
                 self.command,
                 self.timeout,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from saddler_git.config.cases.columns import normalized
+from saddler_git.config.cases.cells import normalized
 from saddler_git.config.cases.rows import MAX_FILE_BYTES, CaseRow
 from saddler_git.config.cases.structured import json_rows, jsonl_rows
 from saddler_git.config.cases.table import table_rows
