@@ -33,6 +33,8 @@ class Project:
     written: YamlNode = field(default=YamlNode({}), repr=False, compare=False)
     fixtures: frozenset[str] = frozenset()
     """The cases' fixture folders. Empty until `with_fixtures` sets them."""
+    legacy_cases: bool = False
+    """Read the cases as release 0.1 did, for a run that began under it."""
 
     @property
     def prefix(self) -> str:

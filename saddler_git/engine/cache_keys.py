@@ -5,21 +5,25 @@ from functools import cached_property
 from pathlib import Path
 
 from saddler_git.adapters.adapt import Adapted
+from saddler_git.config.cases.answers import COMPARING_JUDGES
 from saddler_git.config.project import Project
 from saddler_git.config.settings import CustomJudge
 from saddler_git.engine.variables import measured_variables, without_secrets
-from saddler_git.model.cases import SPLITS, Split
+from saddler_git.model.cases import SPLITS, Case, Split
 from saddler_git.model.steps import Trial
 from saddler_git.model.value import digest
 from saddler_git.optimizer.grading import grader_identity
 from saddler_git.process.commands import words
 
-KEY_VERSION = 2
+KEY_VERSION = 3
 """Version 2 added the values of variables, and the address and script of a rubric's judge.
+Version 3 withholds the columns that give an answer away, and has corrected text judges.
 
 A run keeps the version that it began with, so that it finds what it has paid for. Where a project
-has none of these, both versions give the same keys.
+has none of these, all versions give the same keys.
 """
+LAST_LEGACY_VERSION = 2
+_TEXT_JUDGES = "the way that the built-in judges compare"
 _VARIABLES = "a variable in `run.env` or in a linked env file"
 _GRADER = "the address or the script of the rubric's judge"
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
@@ -40,7 +44,13 @@ class CacheKeys:
         running = measuring | {"run.judge": bool(measuring["run.judge"])}
         self._running = digest(adapted.project.prefix, running)
         reads_the_seed = isinstance(self._run.judge, CustomJudge) and self._run.judge.command
-        self._judging = digest(measuring["run.judge"], seed if reads_the_seed else None, *grader)
+        self._is_legacy = version <= LAST_LEGACY_VERSION
+        revision = [] if self._is_legacy or self._run.judge not in COMPARING_JUDGES else [2]
+        if revision:
+            self._measuring[_TEXT_JUDGES] = revision
+        self._judging = digest(
+            measuring["run.judge"], seed if reads_the_seed else None, *grader, *revision
+        )
 
     def rollout(self, trial: Trial) -> str:
         """A digest of all that decides what the agent does."""
@@ -50,16 +60,23 @@ class CacheKeys:
 
     def judge(self, case: str) -> str:
         """A digest of all that decides how an output is scored."""
-        return digest(self._judging, self._cases[case].expected)[:8]
+        return digest(self._judging, *self._answer(self._cases[case]))[:8]
 
     @cached_property
     def by_name(self) -> dict[str, str]:
         """A digest of each setting and split, under the name that a user knows it by."""
         found = {name: digest(value) for name, value in self._measuring.items()}
         for split in SPLITS:
-            cases = sorted((c.id, c.digest, digest(c.expected)) for c in self._cases.of(split))
+            cases = sorted(
+                (c.id, c.digest, digest(*self._answer(c))) for c in self._cases.of(split)
+            )
             found[split_label(split)] = digest(cases)
         return found
+
+    def _answer(self, case: Case) -> list[object]:
+        """What only a judge knows of a case."""
+        has_more = case.withheld and not self._is_legacy
+        return [case.expected, case.withheld] if has_more else [case.expected]
 
 
 def split_label(split: Split) -> str:

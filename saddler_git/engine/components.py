@@ -1,16 +1,20 @@
 """The parts that measure and patch a harness, wired from one set of settings."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from saddler_git.adapters.adapt import adapt
+from msgspec import structs
+
+from saddler_git.adapters.adapt import Adapted, adapt
 from saddler_git.config.project import Project
 from saddler_git.config.settings import CustomJudge
-from saddler_git.engine.cache_keys import KEY_VERSION, CacheKeys
+from saddler_git.engine.cache_keys import KEY_VERSION, LAST_LEGACY_VERSION, CacheKeys
 from saddler_git.evodag.repository import SUBMODULE, Repository
 from saddler_git.evodag.traces import TraceStore
 from saddler_git.limits import Limits
+from saddler_git.model.cases import SPLITS, Cases
 from saddler_git.model.ports import Runner
 from saddler_git.optimizer.grading import RubricGrader
 from saddler_git.optimizer.optimizer import Optimizer
@@ -26,7 +30,7 @@ class Components(ExitStack):
     ) -> None:
         super().__init__()
         self.repository, self.seed = repository, seed
-        adapted = adapt(project)
+        adapted = adapt(project) if key_version > LAST_LEGACY_VERSION else _legacy(project)
         self.project, self.cases = adapted.project, adapted.cases
         self._guidance, self._keys = adapted.guidance, CacheKeys(adapted, seed, key_version)
         self.key, self.judge = self._keys.rollout, self._keys.judge
@@ -81,6 +85,16 @@ class Components(ExitStack):
         """Folders to hide from the agent and the optimizer, since the answers are in them too."""
         others = [path for path in self.repository.worktrees() if path != self.repository.root]
         return [self.repository.common, *others]
+
+
+def _legacy(project: Project) -> Adapted:
+    """Cases that are read and judged as when an older run began, so that its scores compare."""
+    adapted = adapt(replace(project, legacy_cases=True))
+    splits = {
+        split: [structs.replace(case, legacy_judge=True) for case in adapted.cases.of(split)]
+        for split in SPLITS
+    }
+    return replace(adapted, cases=Cases(splits, adapted.cases.notes))
 
 
 class _NoTraces:

@@ -34,9 +34,9 @@ class RunLab:
         self.dev: Sequence[str] = components.cases.ids["dev"]
         self.patch_types: Sequence[PatchType] = patch_types(components)
         self.categories: Mapping[str, str] = {
-            case.id: str(case.extra["category"])
+            case.id: str(case.columns["category"])
             for case in components.cases.of("train")
-            if "category" in case.extra
+            if "category" in case.columns
         }
         self.budget_guard = budget_guard
         self._run, self._components, self._checks = run, components, PatchChecks(components)

@@ -77,3 +77,10 @@ def withheld_note(paths: Sequence[str], place: Place) -> str:
         f"{place}: withheld {listing(paths)} from the agent, which could read the answer there. "
         f"List {it} in `cases.fields.hidden` to confirm that, or in `visible` to pass {it} on."
     )
+
+
+def readable_note(paths: Sequence[str], place: Place) -> str:
+    return (
+        f"{place}: the agent could read the answer in {listing(paths)}. This run began before such "
+        "columns were withheld, and goes on as it began. `test` and `iterate --new` withhold them."
+    )

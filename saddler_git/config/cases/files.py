@@ -34,7 +34,9 @@ def suffix_of(name: str) -> str:
     return Path(name.lower().removesuffix(".gz")).suffix
 
 
-def file_rows(path: Path, name: str, known: Set[str], notes: list[str]) -> Iterable[CaseRow]:
+def file_rows(
+    path: Path, name: str, known: Set[str], notes: list[str], is_legacy: bool
+) -> Iterable[CaseRow]:
     """`known` holds the normalized column names by which a table's header is recognised."""
     if path.suffix.lower() == ".xlsx":
         return workbook_rows(path, name, known, notes)
@@ -48,5 +50,5 @@ def file_rows(path: Path, name: str, known: Set[str], notes: list[str]) -> Itera
     if not text.strip():
         return ()
     if suffix in _TABLES:
-        return table_rows(text, name, known, notes)
+        return table_rows(text, name, known, notes, mends_quotes=not is_legacy)
     return _READERS[suffix](text, name)

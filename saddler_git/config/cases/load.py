@@ -9,7 +9,12 @@ from typing import NamedTuple
 
 from saddler_git.config.cases.answers import check_answer
 from saddler_git.config.cases.cells import is_within, normalized
-from saddler_git.config.cases.column_notes import input_notes, whole_input, withheld_note
+from saddler_git.config.cases.column_notes import (
+    input_notes,
+    readable_note,
+    whole_input,
+    withheld_note,
+)
 from saddler_git.config.cases.columns import (
     Columns,
     find_columns,
@@ -69,7 +74,7 @@ def load_sources(project: Project) -> Loaded:
             LocatedCase(c, row.place) for c, row in zip(cases, source.rows, strict=True)
         ]
         if run.adapter is None:  # An adapter may supply the answers itself.
-            for entry in entries[key]:
+            for entry in () if project.legacy_cases else entries[key]:
                 check_answer(entry, run)
             better.append(whole := whole_input(source.columns, source.rows, cases, visible))
             is_empty = all(case.input is None for case in cases)
@@ -96,7 +101,8 @@ def _read(project: Project, key: str, notes: list[str]) -> _Source:
     if not rows and key in ("source", "train"):
         raise place.error("holds no cases", "Add some, each with an input.")
     columns = find_columns(rows, settings.cases, place)
-    columns = with_common_shapes(columns, rows, settings.cases, settings.run.judge is not None)
+    if not project.legacy_cases:
+        columns = with_common_shapes(columns, rows, settings.cases, settings.run.judge is not None)
     reader = CaseReader(columns, path, settings_file, settings.cases.fields.hidden)
     return _Source(place, rows, columns, reader, [reader.draft(row) for row in rows])
 
@@ -125,6 +131,9 @@ def _withheld(project: Project, sources: list[_Source], notes: list[str]) -> lis
         withheld += dict.fromkeys(answers)
         drafts = [withhold(draft, withheld) for source in sources for draft in source.drafts]
         found = giveaways(drafts, [*decided, *inputs], sources[0].columns.group)
+    if project.legacy_cases:
+        notes += [readable_note(found, place)] if found and project.settings.run.judge else []
+        return list(fields.hidden)
     if found:
         notes.append(withheld_note(found, place))
     return [*withheld, *found]
@@ -136,7 +145,7 @@ def _rows(project: Project, key: str, path: Path, name: str, notes: list[str]) -
         raise project.document.place("cases", key).error(f"there is no {quote(name)}", remedy)
     if path.is_dir():
         return folder_rows(path, name)
-    return file_rows(path, name, header_names(project.settings.cases), notes)
+    return file_rows(path, name, header_names(project.settings.cases), notes, project.legacy_cases)
 
 
 def _listed(project: Project, ids: tuple[str, ...], place: Place) -> Iterator[CaseRow]:

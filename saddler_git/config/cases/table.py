@@ -28,6 +28,7 @@ class _Table:
     spaced: bool = False
     """Whether spaces after a delimiter belong to it."""
     strict: bool = True
+    mends_quotes: bool = True
 
     @property
     def remedy(self) -> str:
@@ -55,10 +56,8 @@ class _Table:
             csv.reader(file, delimiter=delimiter, skipinitialspace=self.spaced, strict=self.strict)
         )
         written, end = self.text[start : file.tell()], file.tell()
-        if any(
-            cell.lstrip(" ")[:1] == '"' != cell[0] and delimiter + cell in delimiter + written
-            for cell in cells
-        ):
+        spaced = (cell for cell in cells if cell[:1] == " " and cell.lstrip(" ")[:1] == '"')
+        if self.mends_quotes and any(delimiter + cell in delimiter + written for cell in spaced):
             # In `a, "b"` the quotes are meant to enclose the cell, though a space comes first.
             file.seek(start)
             lines = (re.sub(r'" +$', '"', line) for line in file)
@@ -70,11 +69,13 @@ class _Table:
         return cells
 
 
-def table_rows(text: str, name: str, known: Set[str], notes: list[str]) -> list[CaseRow]:
+def table_rows(
+    text: str, name: str, known: Set[str], notes: list[str], *, mends_quotes: bool = True
+) -> list[CaseRow]:
     """`known` holds the normalized id, input and answer column names, which identify the header."""
     csv.field_size_limit(MAX_FILE_BYTES)
     delimiters = "\t,;|" if ".tsv" in name.lower() else ",;\t|"
-    tables = [_Table(text, name, delimiter) for delimiter in delimiters]
+    tables = [_Table(text, name, delimiter, mends_quotes=mends_quotes) for delimiter in delimiters]
     header, table = max(((_header(t, known), t) for t in tables), key=lambda pair: pair[0].rank)
     width = len(header.columns)
     # A header typed as `a, b` shows that the space belongs to the delimiter.
@@ -113,7 +114,7 @@ def _without_stray_quotes(table: _Table, header: Header) -> Iterator[Record]:
             several_lines += 1
             if _look_like_rows(lines, table.delimiter, len(header.cells), table.spaced):
                 suspects.append((line, len(lines)))
-    if suspects and len(suspects) == several_lines:
+    if table.mends_quotes and suspects and len(suspects) == several_lines:
         line, count = suspects[0]
         raise Place(table.name, line).error(
             f'a `"` here opens a cell of {count} lines, each of which looks like a row',

@@ -12,6 +12,7 @@ from saddler_git.model.ports import Grader
 from saddler_git.model.steps import Outcome
 from saddler_git.process.children import Children
 from saddler_git.rollouts.checkout import CheckoutSpec, Isolation
+from saddler_git.rollouts.judges import legacy
 from saddler_git.rollouts.judges.text import mismatch
 from saddler_git.rollouts.results import parse_result, read_result
 from saddler_git.rollouts.workdir import Workdir
@@ -50,7 +51,8 @@ class TextMatchJudge:
     name: str
 
     def __call__(self, answer: AgentOutput) -> Outcome:
-        feedback = mismatch(self.name, answer.case.expected, answer.text)
+        compare = legacy.mismatch if answer.case.legacy_judge else mismatch
+        feedback = compare(self.name, answer.case.expected, answer.text)
         return Outcome("scored", float(feedback is None), feedback or "", FREE)
 
 

@@ -47,6 +47,8 @@ class Scoring:
     def refusal(self, case: Case) -> Outcome | None:
         """An `invalid` outcome if the judge could not score this case, so it need not be run."""
         judge = self._judge
+        if case.legacy_judge and case.expected is not None:
+            return None  # Its run has accepted this answer, by the rules of that time.
         if isinstance(judge, kinds.TextMatchJudge) and (
             why := answer_problem(judge.name, case.expected)
         ):
