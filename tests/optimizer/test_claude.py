@@ -147,6 +147,7 @@ def test_base_url_gets_the_session_and_no_token_meant_for_another_service(
 ):
     other = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1", "ANTHROPIC_AUTH_TOKEN": "gateway-token"}
     set_up_claude_code(home, env=other, apiKeyHelper="echo helpers-token")
+    (home / ".claude.json").write_text(json.dumps({"env": other}))
     for name, value in (other | {"CLAUDE_CODE_OAUTH_TOKEN": "variable-token"}).items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("CLAUDE_CODE_USE_FOUNDRY", "1")

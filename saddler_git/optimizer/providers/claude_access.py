@@ -52,6 +52,11 @@ def claude_access(project: Project, endpoint: Endpoint) -> ClaudeAccess:
     has_key = final.get(KEY) or final.get(TOKEN) or settings.get("apiKeyHelper")
     if not has_key and _host(final.get(URL, "")) not in ("", "api.anthropic.com"):
         env[KEY] = NO_KEY  # With no key, Claude Code would send that server a login's token.
+    if url:
+        # The `env` of ~/.claude.json overrides variables, and only a setting overrides that.
+        # No secret may go here, since settings are passed on the command line.
+        unset = [name for name in (TOKEN, HEADERS, *env) if not final.get(name) and name != KEY]
+        settings["env"] = dict.fromkeys(unset, "") | {URL: url}
     return ClaudeAccess(env, settings)
 
 
