@@ -14,6 +14,7 @@ from saddler_git.engine.change_watch import ChangeWatch
 from saddler_git.engine.components import Components
 from saddler_git.engine.controls import Controls
 from saddler_git.engine.ledger import Ledger
+from saddler_git.engine.masking import secrets_of
 from saddler_git.engine.outage_retries import Attempt, OutageRetries
 from saddler_git.engine.progress import Progress
 from saddler_git.model.steps import Outcome, Rollout, Session, Trial
@@ -28,6 +29,7 @@ class RolloutScheduler:
         self, components: Components, ledger: Ledger, budget_guard: BudgetGuard, progress: Progress
     ) -> None:
         self.components, self.ledger = components, ledger
+        ledger.secrets = secrets_of(components.project)
         self.budget_guard, self._progress = budget_guard, progress
         self._settings = components.project.settings.run
         self._runner = components.runner
@@ -148,7 +150,7 @@ class RolloutScheduler:
             position=position,
             minutes=self.budget_guard.minutes,
         )
-        self.ledger.pay(rollout, trace)
+        rollout = self.ledger.pay(rollout, trace)
         self.budget_guard.charge(rollout)
         return rollout
 

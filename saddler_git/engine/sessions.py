@@ -153,10 +153,10 @@ class SessionScheduler:
                 position=request.position,
                 minutes=self._budget_guard.minutes,
             )
-            self._run.ledger.pay(session, trace)
+            session = self._run.ledger.pay(session, trace, _tree_to_edit(task))
             self._budget_guard.charge(session)
-        if tree:
-            self._run.refs.pin(tree)
+        if session.tree:
+            self._run.refs.pin(session.tree)
         if result.fatal:
             raise UsageError(result.problem)
         return session

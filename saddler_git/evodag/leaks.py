@@ -1,4 +1,4 @@
-"""Find secrets in what a run wrote, before it is pushed."""
+"""Find secrets in what a run wrote, before it is stored or pushed."""
 
 import os
 import re
@@ -13,11 +13,11 @@ from saddler_git.process.secrets import Secrets
 
 _LABEL = re.compile(rb"\[masked ?([^]\n]{0,100})]")
 _NOT_NEW = re.compile(rb"^(?:-|@@).*", re.MULTILINE)
+_PATCH = "--patch", "--unified=0", "--text", "--no-color", "--no-ext-diff", "--no-textconv"
 # Byte 1 marks each commit's start. No line of a diff or an indented message starts with it.
 _LOG = (
     *("log", "--stdin", "--format=%x01%h%n%w(0,1,1)%B", "--no-show-signature", "--no-notes"),
-    *("--patch", "--root", "--unified=0", "--text", "--diff-merges=first-parent"),
-    *("--no-color", "--no-ext-diff", "--no-textconv"),
+    *("--root", "--diff-merges=first-parent", *_PATCH),
 )
 
 
@@ -42,6 +42,13 @@ def leaks(repository: Repository, sent: Mapping[str, str], there: Iterable[str])
         for commit in commits.removeprefix(b"\1").split(b"\n\1"):
             if names := _names(secrets, commit):
                 yield f"Commit {commit.split()[0].decode()} holds {names}."
+
+
+def secrets_added(repository: Repository, secrets: Secrets, before: str, after: str) -> str:
+    """Name the secrets that one tree adds to another. Empty if there are none."""
+    # If a concurrent `git gc` took the tree, the paid session must still be stored.
+    diff = repository.git.raw("diff-tree", "-r", *_PATCH, before, after, ok=(0, 128))
+    return _names(secrets, diff)
 
 
 def _log(repository: Repository, revisions: list[str], *filters: str) -> bytes:

@@ -1,5 +1,6 @@
 """Read the journal and copy the traces in a commit, for `push` and `fetch`."""
 
+import os
 from collections.abc import Callable
 from itertools import islice
 
@@ -28,8 +29,13 @@ def add_traces(
     waiting = iter(new)
     while paths := list(islice(waiting, _FILES_AT_ONCE)):
         contents = map(mask, repository.blobs([new[path] for path in paths]))
-        tip = append_files(repository, ref, tip, zip(paths, contents, strict=True), "Add traces")
+        names = (_masked_name(path, mask) for path in paths)
+        tip = append_files(repository, ref, tip, zip(names, contents, strict=True), "Add traces")
     return len(set(map(_trace, new)))
+
+
+def _masked_name(path: str, mask: Callable[[bytes], bytes]) -> str:
+    return _trace(path) + os.fsdecode(mask(os.fsencode(path.removeprefix(_trace(path)))))
 
 
 def _trace(path: str) -> str:

@@ -31,7 +31,7 @@ class Runner(Protocol):
     def run(
         self, tree: str, case: Case, repeat: int, trace: Path, watch: tuple[str, ...] = ()
     ) -> Outcome:
-        """Make one attempt, and leave its trace, size-capped and masked, in the empty folder.
+        """Make one attempt, and leave its trace, size-capped, in the empty folder.
 
         The outcome says which of the files in `watch` were read.
         """

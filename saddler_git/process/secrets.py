@@ -3,24 +3,34 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
 from pathlib import Path
+
+from saddler_git.process.environment import is_env_file, read_env_file
 
 SHORTEST = 8
 """Shorter values are not masked: they are more likely ordinary words or numbers."""
 
 _SECRET_NAME = re.compile(
-    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(?:_|\d*$)"
-    r"|(?:^|_)(?:PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN)$",
+    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?:_|\d*$)"
+    r"|(?:^|[_.])(?:PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN)$",
     re.IGNORECASE,
 )
 _ABOUT_A_SECRET = re.compile(
     r"_(?:FILE|PATH|DIR|URL|NAME|TYPE|LIMIT|ENV)$|^GIT_CONFIG_KEY", re.IGNORECASE
 )
-_ASSIGNMENT = re.compile(
-    r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(\S+))""", re.MULTILINE
-)
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
+_HEADER_TOKEN = re.compile(
+    r"""(?:\bBearer|authorization["':= ]+\w+|api-key["':=]+) *"?([\w.~+/=-]+)""", re.IGNORECASE
+)
+_SEPARATOR = re.compile(r"""[\s,;|"'\[\]]+|=(?=\w)""")
+
+# The note that stands for the middle of a long output, and what may be half a secret beside it.
+_CUT = re.compile(rb"(\n\[git saddler: [\d,]+ bytes left out]\n)")
+_LONGEST = 8192
+_KEY_TAIL = re.compile(rb"[\w\s+/=\\-]{0,%d}END [A-Z ]{0,20}PRIVATE KEY-----" % _LONGEST)
+_WORD = re.compile(rb"\S{0,%d}" % _LONGEST)
 
 # Each pattern starts with a literal, which `re` finds many times faster than alternatives.
 # A key may follow an escaped newline, but not a letter: "task-..." holds no `sk-` key.
@@ -69,20 +79,58 @@ class Secrets:
     def mask_bytes(self, data: bytes) -> bytes:
         for value, label in self._values:
             data = data.replace(value, label)
+        data = _without_cut_words(data)
         for shape in self._shapes:
             data = shape.sub(b"[masked]", data)
         return data
 
+    def mask_folder(self, folder: Path) -> list[str]:
+        """Mask the contents and the names of all files. Returns the paths of those that changed."""
+        changed = []
+        for path in sorted(folder.rglob("*"), reverse=True):  # a folder comes after its files
+            name, is_file = self.mask(path.name), path.is_file()
+            data = path.read_bytes() if is_file else b""
+            if (masked := self.mask_bytes(data)) != data:
+                path.write_bytes(masked)
+            if name != path.name:
+                _rename(path, name)
+            if masked != data or name != path.name:
+                changed.append(self.mask(path.relative_to(folder).as_posix()))
+        return changed
 
-def _secrets_in(name: str, value: str) -> list[str]:
-    if _SECRET_NAME.search(name) and not _ABOUT_A_SECRET.search(name):
-        return [value]
-    return _URL_PASSWORD.findall(value)
+
+def _secrets_in(name: str, value: str) -> Iterator[str]:
+    yield from _URL_PASSWORD.findall(value)
+    yield from filter(_is_no_plain_word, _HEADER_TOKEN.findall(value))
+    is_a_count = "TOKENS" in name.upper() and value.isdigit()
+    if _SECRET_NAME.search(name) and not (_ABOUT_A_SECRET.search(name) or is_a_count):
+        yield value
+        if not value.startswith("{"):  # most of a JSON object is field names and addresses
+            yield from filter(_is_no_plain_word, _SEPARATOR.split(value))
+
+
+def _is_no_plain_word(part: str) -> bool:
+    """Whether part of a value is worth masking alone, as one key of a list is."""
+    return len(part) >= 12 or any(map(str.isdigit, part))
+
+
+def _without_cut_words(data: bytes) -> bytes:
+    """Drop the word on each side of a cut, since half a secret cannot be recognized."""
+    pieces = _CUT.split(data)
+    for at in range(1, len(pieces), 2):
+        head, tail = pieces[at - 1], pieces[at + 1]
+        last, first = _WORD.match(head[:-_LONGEST:-1]), _KEY_TAIL.match(tail) or _WORD.match(tail)
+        assert last and first, "an empty word matches"
+        pieces[at - 1], pieces[at + 1] = head[: len(head) - last.end()], tail[first.end() :]
+    return b"".join(pieces)
+
+
+def _rename(path: Path, name: str) -> None:
+    """Two keys may have one mask, so a name that is taken gets a number."""
+    names = (f"{name[:200]}.{number}" if number else name[:200] for number in count())
+    path.rename(next(new for new in map(path.with_name, names) if not new.exists()))
 
 
 def assignments(file: Path) -> list[tuple[str, str]]:
     """The variables in a file with `.env` in its name. Any other path has none."""
-    if ".env" not in file.name or not file.is_file():
-        return []
-    found = _ASSIGNMENT.findall(file.read_text(errors="replace"))
-    return [(name, "".join(values)) for name, *values in found]
+    return list(read_env_file(file).items()) if is_env_file(file) else []

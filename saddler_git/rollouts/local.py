@@ -179,7 +179,7 @@ class LocalRunner:
         record = TraceRecord(
             repeat=repeat, exit_code=end.code, timed_out=end.timed_out, failure=failure
         )
-        writer = TraceWriter(trace, self._secrets)
+        writer = TraceWriter(trace)
         writer.write(STDOUT, result.stdout)
         writer.write(STDERR, result.stderr)
         writer.add_out(workdir.out)
@@ -223,12 +223,12 @@ class LocalRunner:
         return keeps_atimes(self._children.scratch.make())
 
     @cached_property
-    def _secrets(self) -> Secrets:
+    def secrets(self) -> Secrets:
         builder = self._builder
         return Secrets(builder.env, (builder.root / link.name for link in builder.links))
 
     def _storable(self, text: str) -> str:
-        text = printable(self._secrets.mask(text))
+        text = printable(self.secrets.mask(text))
         return text if len(text) <= FEEDBACK_CHARACTERS else text[: FEEDBACK_CHARACTERS - 1] + "…"
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""Write and read a rollout's trace: the agent's output and files, size-capped and masked."""
+"""Write and read a rollout's trace: the agent's output and files, size-capped."""
 
 import errno
 import os
@@ -47,19 +47,16 @@ class TraceRecord(Value, frozen=True, kw_only=True):
 
 
 class TraceWriter:
-    def __init__(self, trace: Path, secrets: Secrets) -> None:
-        self._trace, self._secrets = trace, secrets
+    def __init__(self, trace: Path) -> None:
+        self._trace = trace
         self._room = TRACE_BYTES
         self._notes: dict[str, str] = {}
         self._files: dict[str, int] = {}
         self._removed: list[str] = []
 
     def write(self, name: str, data: bytes) -> None:
-        masked = self._secrets.mask_bytes(data)
-        if masked != data:
-            self._note(name, "secrets masked")
         with self._storing():
-            (self._trace / name).write_bytes(masked)
+            (self._trace / name).write_bytes(data)
 
     def add_out(self, out: Path) -> None:
         for path in sorted(Snapshot(out).entries.keys() - {""}):
@@ -137,6 +134,14 @@ class TraceWriter:
     def _note(self, name: str, why: str) -> None:
         if len(self._notes) < TRACE_FILES:
             self._notes[printable(name)] = why
+
+
+def mask_trace(trace: Path, secrets: Secrets) -> None:
+    """Mask a trace, and note which files changed, so that no judge scores those again."""
+    if (changed := secrets.mask_folder(trace)) and (record := TraceRecord.read(trace)):
+        notes = dict.fromkeys(changed, "secrets masked") | record.notes
+        record = msgspec.structs.replace(record, notes=notes)
+        (trace / RECORD).write_bytes(msgspec.json.format(msgspec.json.encode(record)))
 
 
 def restore(trace: Path, record: TraceRecord, workdir: Workdir) -> bool:

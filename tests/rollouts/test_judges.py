@@ -5,6 +5,7 @@ import pytest
 from saddler_git.model.cases import Case
 from saddler_git.model.money import FREE, Tokens, Usage
 from saddler_git.model.steps import Outcome
+from saddler_git.rollouts.trace import mask_trace
 from tests.support.runner import eventually, grading, running
 from tests.support.toy import Toy
 
@@ -107,6 +108,7 @@ def test_a_crash_stays_a_crash_and_masked_output_is_not_judged(plain):
     first = plain.run(input="echo 5; false", expected="5")
     assert runner.rescore(case, plain.trace) == Outcome("crashed", 0, first.feedback, FREE)
     assert plain.run(input=f"echo sk-{'5' * 30}", expected="5").score == 1
+    mask_trace(plain.trace, runner.secrets)
     assert runner.rescore(case, plain.trace) is None
 
 

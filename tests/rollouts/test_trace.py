@@ -53,9 +53,10 @@ def test_secrets_reach_neither_trace_nor_feedback(plain, monkeypatch):
     script = """. ./.env; echo $OUTER_KEY $FILE_TOKEN $SET_SECRET |
         tee $SADDLER_OUT/log $SADDLER_WORK/file /dev/stderr; exit 1"""
     run = {"link": [".env"], "env": {"SET_SECRET": "${OUTER_KEY}-hush"}}
-    plain.start(script, {".gitignore": ".env"}, **run)
+    runner = plain.start(script, {".gitignore": ".env"}, **run)
     feedback = plain.run().feedback
     assert feedback.endswith("[masked OUTER_KEY] [masked FILE_TOKEN] [masked SET_SECRET]")
+    trace.mask_trace(plain.trace, runner.secrets)
     assert len(stored(plain)[0]) == 4
     assert not any(
         b"hush" in path.read_bytes() for path in plain.trace.rglob("*") if path.is_file()

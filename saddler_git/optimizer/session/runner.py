@@ -70,7 +70,7 @@ class SessionRunner:
             entries = [*conversation.transcript, (result.status, result.problem)]
             text = "".join(f"===== {label} =====\n{entry}\n\n" for label, entry in entries)
             trace.mkdir(parents=True, exist_ok=True)
-            (trace / "transcript.txt").write_bytes(self._secrets.mask(text).encode())
+            (trace / "transcript.txt").write_bytes(text.encode(errors="replace"))
         return replace(result, problem=self._secrets.mask(result.problem))
 
     def close(self) -> None:

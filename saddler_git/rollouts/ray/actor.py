@@ -23,6 +23,7 @@ from saddler_git.process.scratch import Scratch
 from saddler_git.rollouts.canary import Canary
 from saddler_git.rollouts.local import LocalRunner
 from saddler_git.rollouts.ray.file_transfer import BlobStore, Manifest, read_files, write_files
+from saddler_git.rollouts.trace import mask_trace
 
 
 @dataclass(frozen=True)
@@ -153,6 +154,7 @@ class RunnerActor:
     ) -> tuple[Outcome, dict[str, bytes]]:
         with self._scratch.folder() as trace:
             outcome = self._opened[0].run(tree, self._local_case(case), repeat, trace, watch)
+            mask_trace(trace, self._opened[0].secrets)  # the driver does not know this node's keys
             return outcome, read_files(trace)
 
     def rescore(self, case: Case, files: Mapping[str, bytes]) -> Outcome | None:
