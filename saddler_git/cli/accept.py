@@ -6,11 +6,19 @@ from pathlib import Path
 
 import click
 
+from saddler_git.cli.measuring_options import (
+    check_margin,
+    env_option,
+    fresh_option,
+    margin_option,
+    worktree_option,
+)
 from saddler_git.cli.options import jobs_option, json_option, rule_option, with_budget, with_store
 from saddler_git.cli.render.output import EXIT_CODES, print_json
 from saddler_git.cli.render.progress import show_progress
 from saddler_git.cli.render.review import print_review
 from saddler_git.engine.store import RunStore
+from saddler_git.engine.worktree import worktree_commit
 from saddler_git.model.money import Budget
 from saddler_git.review.formats import as_junit, as_markdown
 from saddler_git.review.gates import AcceptOptions, review
@@ -23,6 +31,10 @@ _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 @click.argument("base")
 @click.argument("head", default="HEAD")
 @rule_option
+@margin_option
+@env_option("Set a variable on HEAD's side only, such as its model.")
+@worktree_option
+@fresh_option
 @click.option(
     "--allow-cases", is_flag=True, help="Let case files change, if no harness file changes too."
 )
@@ -37,6 +49,10 @@ def accept_command(
     base: str,
     head: str,
     rule: Rule,
+    margin: float | None,
+    env: dict[str, str],
+    worktree: bool,
+    fresh: bool,
     allow_cases: bool,
     jobs: int | None,
     budget: Budget,
@@ -46,11 +62,16 @@ def accept_command(
 ) -> None:
     """Judge HEAD, merged into BASE, on train and dev. It needs no run and no optimizer.
 
-    Settings, cases and the judge are BASE's. After one pass, only the cases that differed are
-    run again, until the answer is clear. Exits 0 if accepted, 1 if rejected, 3 if inconclusive.
+    Settings, cases and the judge are BASE's. After one pass, cases are run again until the
+    answer is clear. Exits 0 if accepted, 1 if rejected, 3 if inconclusive.
     """
+    check_margin(rule, margin)
     with show_progress() as display:
-        result = review(store, AcceptOptions(base, head, rule, budget, jobs, allow_cases), display)
+        head = worktree_commit(store, head, display) if worktree else head
+        options = AcceptOptions(
+            base, head, rule, budget, jobs, allow_cases, margin=margin, env=env, fresh=fresh
+        )
+        result = review(store, options, display)
     if as_json:
         print_json(result)
     else:

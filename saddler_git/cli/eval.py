@@ -2,11 +2,12 @@
 
 import click
 
+from saddler_git.cli.measuring_options import fresh_option, worktree_option
 from saddler_git.cli.options import jobs_option, json_option, with_budget, with_store
 from saddler_git.cli.render.inputs import preview
 from saddler_git.cli.render.output import describe_spend, print_json, print_table, say
 from saddler_git.cli.render.progress import show_progress
-from saddler_git.commands.eval import CaseScore, evaluate
+from saddler_git.commands.eval import CaseScore, EvalOptions, evaluate
 from saddler_git.engine.store import RunStore
 from saddler_git.model.cases import SPLITS, Split
 from saddler_git.model.money import Budget
@@ -18,19 +19,29 @@ _ROWS = 30
 @click.command("eval")
 @click.argument("revision", metavar="[REV]", default="HEAD")
 @click.option("--split", type=click.Choice(SPLITS), default="dev", help="By default dev.")
+@worktree_option
+@fresh_option
 @jobs_option
 @with_budget
 @json_option
 @with_store
 def eval_command(
-    store: RunStore, revision: str, split: Split, jobs: int | None, budget: Budget, as_json: bool
+    store: RunStore,
+    revision: str,
+    split: Split,
+    worktree: bool,
+    fresh: bool,
+    jobs: int | None,
+    budget: Budget,
+    as_json: bool,
 ) -> None:
     """Score one candidate or revision on one split.
 
     Rollouts that an earlier `eval` paid for are reused. A look at `test` unseals that split.
     """
     with show_progress() as display:
-        result = evaluate(store, revision, split, budget, jobs, display)
+        options = EvalOptions(revision, split, budget, jobs, worktree, fresh)
+        result = evaluate(store, options, display)
     if as_json:
         return print_json(result)
     if imperfect := [case for case in result.cases if case.score != 1]:

@@ -73,7 +73,7 @@ rule_option = click.option(
     type=click.Choice(get_args(Rule)),
     default="improves",
     metavar="NAME",
-    help="What must be shown: improves (the default), no-regression, strict or matched.",
+    help="What must hold: improves (the default), no-net-loss, no-regression, strict or matched.",
 )
 
 

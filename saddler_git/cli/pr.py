@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from saddler_git.cli.measuring_options import check_margin, fresh_option, margin_option
 from saddler_git.cli.options import (
     jobs_option,
     json_option,
@@ -20,7 +21,7 @@ from saddler_git.engine.store import RunStore
 from saddler_git.model.money import Budget
 from saddler_git.review.pr import PrOptions, PrResult, create_pr
 from saddler_git.review.result import Review
-from saddler_git.stats.rules import Rule
+from saddler_git.stats.rules import NEED_NO_GAIN, Rule
 
 
 @click.command()
@@ -30,6 +31,8 @@ from saddler_git.stats.rules import Rule
 @click.option("--remote", metavar="NAME", help="In place of origin.")
 @click.option("--no-push", is_flag=True, help="Build and judge the branch, and send nothing.")
 @rule_option
+@margin_option
+@fresh_option
 @jobs_option
 @with_budget
 @json_option
@@ -42,6 +45,8 @@ def pr(
     remote: str | None,
     no_push: bool,
     rule: Rule,
+    margin: float | None,
+    fresh: bool,
     jobs: int | None,
     budget: Budget,
     as_json: bool,
@@ -51,7 +56,8 @@ def pr(
     It builds a branch with one commit for each patch, and runs the gates of `accept` on it. Unless
     they reject it, it is pushed and opened through `gh` or `glab`, or else printed.
     """
-    options = PrOptions(candidate, target, remote, not no_push, rule, budget, jobs)
+    check_margin(rule, margin)
+    options = PrOptions(candidate, target, remote, not no_push, rule, budget, jobs, margin, fresh)
     with show_progress() as display:
         result = create_pr(store, store.history(run), options, display)
     if as_json:
@@ -79,7 +85,7 @@ def _print(store: RunStore, result: PrResult, review: Review) -> None:
     elif console().is_terminal:
         _print_advice("For the text of the request, repeat this with `> FILE`.")
     if _lacks_only_a_gain(review):
-        _print_advice("For a change that need not gain, use `--rule no-regression`.")
+        _print_advice("For a change that need not gain, use `--rule no-net-loss`.")
     merge = f"git switch {shlex.quote(result.target)} && git merge {result.branch}"
     usual = "push the branch and open a request" if result.push_command else "merge it here"
     _print_advice(f"To {'overrule the gates' if is_rejected else 'ship it'}, {usual}:")
@@ -89,7 +95,7 @@ def _print(store: RunStore, result: PrResult, review: Review) -> None:
 def _lacks_only_a_gain(review: Review) -> bool:
     unmet = [gate.name for gate in review.gates if gate.passed is False]
     is_harmless = bool(review.pairs) and not (review.regressed or review.invalid)
-    return unmet == ["function"] and review.rule != "no-regression" and is_harmless
+    return unmet == ["function"] and review.rule not in NEED_NO_GAIN and is_harmless
 
 
 def _print_advice(line: str) -> None:

@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from saddler_git.cli.measuring_options import env_option
 from saddler_git.cli.options import (
     NumberType,
     jobs_option,
@@ -22,25 +23,10 @@ from saddler_git.model.text import counted
 from saddler_git.review.sealed_results import SealedResult
 
 
-def _parse_env(
-    ctx: click.Context, param: click.Parameter, given: tuple[str, ...]
-) -> dict[str, str]:
-    parts = [each.partition("=") for each in given]
-    if not all(name.isidentifier() and equals for name, equals, _ in parts):
-        raise click.BadParameter("write it as NAME=VALUE.")
-    return {name: value for name, _, value in parts}
-
-
 @click.command("test")
 @click.argument("candidate", default="best")
 @run_option
-@click.option(
-    "--env",
-    metavar="NAME=VALUE",
-    multiple=True,
-    callback=_parse_env,
-    help="Add to `run.env`, to see whether a gain carries to another model.",
-)
+@env_option("Add to `run.env`, to see whether a gain carries to another model.")
 @click.option(
     "--repetitions",
     type=NumberType(int, "a whole number from 1 to 100", lambda number: 1 <= number <= 100),

@@ -1,6 +1,7 @@
 """`eval`: the score of one revision on one split. It compares nothing, and so claims no gain."""
 
 import logging
+from dataclasses import dataclass, field
 from statistics import fmean
 
 from msgspec.structs import replace
@@ -8,10 +9,12 @@ from msgspec.structs import replace
 from saddler_git.config.project import load_project
 from saddler_git.engine.cache_keys import split_label
 from saddler_git.engine.components import Components
-from saddler_git.engine.measurements import open_scheduler
+from saddler_git.engine.measurements import Measurement, open_scheduler
 from saddler_git.engine.prices import quote, usual_usd
 from saddler_git.engine.progress import Progress
+from saddler_git.engine.rollouts import RolloutScheduler
 from saddler_git.engine.store import RunStore
+from saddler_git.engine.worktree import worktree_commit
 from saddler_git.model.cases import Cases, Split
 from saddler_git.model.dice import Dice
 from saddler_git.model.errors import UsageError
@@ -24,6 +27,18 @@ from saddler_git.model.value import Report
 log = logging.getLogger("saddler_git")
 _LEAST_LIMIT = 20
 """The lowest default limit on rollouts, so that even a tiny split has room to retry outages."""
+
+
+@dataclass(frozen=True)
+class EvalOptions:
+    """What was typed after `eval`."""
+
+    revision: str = "HEAD"
+    split: Split = "dev"
+    budget: Budget = field(default_factory=Budget)
+    jobs: int | None = None
+    worktree: bool = False
+    fresh: bool = False
 
 
 class CaseScore(Report, frozen=True):
@@ -43,36 +58,30 @@ class Evaluation(Report, frozen=True):
     spend: Spend
 
 
-def evaluate(
-    store: RunStore,
-    revision: str,
-    split: Split,
-    budget: Budget,
-    jobs: int | None,
-    progress: Progress,
-) -> Evaluation:
-    """Uses the working tree's settings and cases, and HEAD's judge."""
-    repository, commit = store.repository, store.commit(revision)
-    project = load_project(repository.root, store.config).overridden(run={"jobs": jobs})
-    tree, seed = repository.tree_of(commit), repository.tree_of(repository.resolve("HEAD"))
-    with Components(repository, project, seed) as components:
+def evaluate(store: RunStore, options: EvalOptions, progress: Progress) -> Evaluation:
+    """Uses the working tree's settings and cases, and HEAD's judge unless `worktree` is set."""
+    repository, split = store.repository, options.split
+    if options.worktree:
+        commit = head = worktree_commit(store, options.revision, progress)
+    else:
+        commit, head = store.commit(options.revision), repository.resolve("HEAD")
+    project = load_project(repository.root, store.config).overridden(run={"jobs": options.jobs})
+    tree = repository.tree_of(commit)
+    with Components(repository, project, repository.tree_of(head)) as components:
         for note in components.cases.notes:
             progress.say(note)
-        if dirty := components.uncommitted(commit):
-            log.warning(f"Uncommitted changes are not measured: {listed(dirty, 5)}.")
+        if not options.worktree and (dirty := components.uncommitted(commit)):
+            log.warning(
+                f"Uncommitted changes are not measured: {listed(dirty, 5)}. "
+                "`--worktree` includes them."
+            )
         trials = _trials(components, tree, split)
-        budget = replace(budget, rollouts=budget.rollouts or max(3 * len(trials), _LEAST_LIMIT))
+        usual = max(3 * len(trials), _LEAST_LIMIT)
+        budget = replace(options.budget, rollouts=options.budget.rollouts or usual)
         with open_scheduler(store, components, budget, progress) as scheduler:
-            unpaid = sum(scheduler.stored(trial) is None for trial in trials)
-            usd = usual_usd(scheduler.ledger.rollouts.values(), project.settings.run.price)
-            cases = counted(len(components.cases.ids[split]), f"{split} case")
-            progress.say(f"{cases}: {quote(unpaid, usd, 'new rollout')}.")
-            scheduler.budget_guard.require(unpaid)  # first, so that a refusal is not a look
-            if split == "test":
-                scheduler.ledger.write(
-                    Tested(tree=tree, cases=components.digests[split_label("test")])
-                )
-            rollouts = scheduler.run(trials, "eval")
+            measurement = Measurement(scheduler, "eval", tree, split)
+            with measurement.call(options.fresh, trials, len(trials), progress):
+                rollouts = _measure(scheduler, trials, split, progress)
     times = project.settings.run.repetitions
     per_case = (rollouts[start : start + times] for start in range(0, len(rollouts), times))
     return Evaluation(
@@ -83,6 +92,21 @@ def evaluate(
         tuple(_case_score(each, components.cases) for each in per_case),
         scheduler.budget_guard.spend,
     )
+
+
+def _measure(
+    scheduler: RolloutScheduler, trials: list[Trial], split: Split, progress: Progress
+) -> list[Rollout]:
+    components = scheduler.components
+    unpaid = sum(scheduler.stored(trial) is None for trial in trials)
+    usd = usual_usd(scheduler.ledger.rollouts.values(), components.project.settings.run.price)
+    cases = counted(len(components.cases.ids[split]), f"{split} case")
+    progress.say(f"{cases}: {quote(unpaid, usd, 'new rollout')}.")
+    scheduler.budget_guard.require(unpaid)  # first, so that a refusal is not a look
+    if split == "test":
+        look = Tested(tree=trials[0].tree, cases=components.digests[split_label("test")])
+        scheduler.ledger.write(look)
+    return scheduler.run(trials, "eval")
 
 
 def _trials(components: Components, tree: str, split: Split) -> list[Trial]:

@@ -23,6 +23,7 @@ from saddler_git.model.comparison import Comparison, compare
 from saddler_git.model.errors import Refused, UsageError
 from saddler_git.model.facts import Chosen
 from saddler_git.model.money import Budget
+from saddler_git.model.pairs import run_pairs
 from saddler_git.model.steps import Trial
 from saddler_git.model.text import counted, listed, one_line
 from saddler_git.search.policies.ranking import score
@@ -46,9 +47,8 @@ class CandidateMaker:
         if earlier := next(same, None):
             self.progress.say(f"That is candidate {earlier.number}, which is measured already.")
             return earlier
-        child = self._measure(replace(draft, tree=tree), parent)
-        assert child.confirm
-        verdict, gains, reason = _verdict(child.confirm)
+        child, pairs = self._measure(replace(draft, tree=tree), parent)
+        verdict, gains, reason = _verdict(pairs)
         child = self.lab.commit(replace(child, verdict=verdict, reason=reason))
         if verdict == "accepted":
             self.lab.record(Chosen("head", child.number, by_user=True))
@@ -88,29 +88,29 @@ class CandidateMaker:
             return False
         return True
 
-    def _measure(self, child: Candidate, parent: Candidate) -> Candidate:
-        """Run both afresh on the cases that its patches fixed, and on a sample of the others."""
+    def _measure(self, child: Candidate, parent: Candidate) -> tuple[Candidate, Comparison]:
+        """Run both afresh on the cases that its patches fixed, and on a sample of the others.
+
+        The candidate keeps only the train cases' scores, since sessions can read its commit.
+        """
         lab, history = self.lab, self.lab.history
         patches = (p for n in child.parents for p in history.patches(history.candidates[n]))
         aimed = [case for p in patches if p.evidence for case in p.evidence.flipped("fixed")]
         others = list(lab.dev or lab.train)
         lab.dice.rng("steer", history.round).shuffle(others)
         cases = list(dict.fromkeys([*aimed, *others[:_MOST_SAMPLED]]))
-        repeats = [lab.fresh() for _ in cases]
-        trials = [
-            Trial(tree, case, repeat)
-            for case, repeat in zip(cases, repeats, strict=True)
-            for tree in (parent.tree, child.tree)
-        ]
+        draws = [(case, lab.fresh()) for case in cases]
+        pairs = [(Trial(parent.tree, *draw), Trial(child.tree, *draw)) for draw in draws]
         usd = usual_usd(history.rollouts, self.components.project.settings.run.price)
-        self.progress.say(f"{one_line(child.title)}: {quote(len(trials), usd)} to measure it.")
-        rollouts = lab.run(trials, child.operation)
-        dev = [rollout for rollout in rollouts[1::2] if rollout.split == "dev"]
-        return replace(
+        self.progress.say(f"{one_line(child.title)}: {quote(2 * len(pairs), usd)} to measure it.")
+        before, after = run_pairs(lab.run, pairs, child.operation)
+        train, dev = ([r for r in after if r.split == split] for split in ("train", "dev"))
+        child = replace(
             child,
-            confirm=compare(rollouts[::2], rollouts[1::2], history.started.pass_score),
+            confirm=compare(before, train, history.started.pass_score) if train else None,
             dev=score(dev) if dev and len(dev) == len(lab.dev) else None,
         )
+        return child, compare(before, after, history.started.pass_score)
 
 
 def _verdict(pairs: Comparison) -> tuple[Verdict, bool, str]:

@@ -26,6 +26,7 @@ from saddler_git.model.errors import OutOfBudget, Unfinished, UsageError
 from saddler_git.model.events import Tested
 from saddler_git.model.history import History
 from saddler_git.model.money import Budget
+from saddler_git.model.pairs import run_pairs
 from saddler_git.model.steps import Rollout, Trial
 from saddler_git.model.text import counted
 from saddler_git.model.value import digest
@@ -155,13 +156,13 @@ class _SealedTest:
         dice = Dice(self._history.started.dice.random_seed, "test")
         trees = self._components.seed, self._look.tree
         ours = match(scheduler.ledger, *trees)
-        trials = [
-            Trial(tree, case, dice.repeat(place, time, *ours))
+        draws = (
+            (case, dice.repeat(place, time, *ours))
             for time in range(self._repetitions)
             for place, case in enumerate(self._cases)
-            for tree in trees
-        ]
-        unpaid = sum(scheduler.stored(trial) is None for trial in trials)
+        )
+        pairs = [(Trial(trees[0], *draw), Trial(trees[1], *draw)) for draw in draws]
+        unpaid = sum(scheduler.stored(trial) is None for pair in pairs for trial in pair)
         usd = usual_usd(self._history.rollouts, self._components.project.settings.run.price)
         self._progress.say(
             f"The seed against candidate {self._blank.candidate} on "
@@ -174,10 +175,10 @@ class _SealedTest:
             raise OutOfBudget("usd")
         scheduler.ledger.write(self._look)
         watch = scheduler.watch_change(*trees)
-        rollouts = scheduler.run(trials, "test")
-        if unread := watch.problem(rollouts):
+        before, after = run_pairs(scheduler.run, pairs, "test")
+        if unread := watch.problem([*before, *after]):
             raise Unfinished(unread)
-        return compare(rollouts[::2], rollouts[1::2], self._history.started.pass_score)
+        return compare(before, after, self._history.started.pass_score)
 
     def _tested(self, result: SealedResult) -> Tested:
         return replace(self._look, result=msgspec.to_builtins(result))

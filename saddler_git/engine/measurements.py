@@ -1,6 +1,6 @@
 """The rollouts of `eval`, `test` and `accept`, in their own journal that is never pushed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 
 from saddler_git.engine.budget import BudgetGuard
@@ -10,7 +10,11 @@ from saddler_git.engine.progress import Progress
 from saddler_git.engine.rollouts import RolloutScheduler
 from saddler_git.engine.store import RunStore
 from saddler_git.evodag.journal import Journal
+from saddler_git.evodag.repository import Repository
+from saddler_git.model.events import Discarded, Event, Measuring
 from saddler_git.model.money import Budget
+from saddler_git.model.steps import Rollout, Trial
+from saddler_git.model.text import counted
 from saddler_git.model.value import digest
 
 
@@ -41,3 +45,79 @@ def match(ledger: Ledger, *trees: str) -> list[int]:
     """
     measured = list(dict.fromkeys([*(r.tree for r in ledger.rollouts.values()), *trees]))
     return sorted(map(measured.index, trees))
+
+
+def twin_tree(repository: Repository, tree: str, name: str) -> str:
+    """A tree with the same files under another id, and so with rollouts of its own.
+
+    It has one more entry, an empty folder, which git never checks out or shows in a diff.
+    """
+    folder = f"040000 tree {repository.git('mktree')}\t.saddler-{name}\0".encode()
+    entries = repository.git.raw("ls-tree", "-z", tree)
+    return repository.git("mktree", "-z", "--missing", stdin=entries + folder)
+
+
+class Measurement:
+    """One subject, such as two trees for `accept`, over all the calls that have measured it."""
+
+    def __init__(self, scheduler: RolloutScheduler, *subject: str) -> None:
+        self._scheduler, self.subject = scheduler, digest(*subject)
+        self._payers: dict[str, str | None] = {}
+        self._last: Measuring | None = None
+        self._resumable: set[str] | None = None
+        """What a `--fresh` call on this subject paid for, if it was cut short."""
+        for event in scheduler.ledger.journal.read():
+            self._see(event)
+        scheduler.ledger.listeners.append(self._see)
+
+    def payer(self, rollout: Rollout) -> str | None:
+        """The subject for which it was run. None if that was not recorded."""
+        return self._payers.get(rollout.key)
+
+    @contextmanager
+    def call(
+        self, fresh: bool, trials: Iterable[Trial], least: int, progress: Progress
+    ) -> Iterator[None]:
+        """The rollouts in the block are for this subject. With `fresh`, `trials` are run again.
+
+        Nothing is discarded unless `least` rollouts fit the budget, nor what a `fresh` call paid
+        for before it was cut short.
+        """
+        if fresh:
+            self._discard(trials, least, progress)
+        else:
+            self._mark()
+        yield
+        self._mark()
+
+    def _mark(self) -> None:
+        if self._last != (mark := Measuring(self.subject)):
+            self._scheduler.ledger.write(mark)
+
+    def _discard(self, trials: Iterable[Trial], least: int, progress: Progress) -> None:
+        scheduler, kept = self._scheduler, self._resumable or set()
+        stored = [rollout.key for rollout in map(scheduler.stored, trials) if rollout]
+        stale = [key for key in stored if key not in kept]
+        if resumed := len(stored) - len(stale):
+            paid = counted(resumed, "rollout")
+            progress.say(f"Going on with a `--fresh` call that was cut short after {paid}.")
+        scheduler.budget_guard.require(max(0, least - resumed))
+        # Applying a `Discarded` takes time in the square of its length.
+        batches = (tuple(stale[start : start + 100]) for start in range(0, len(stale), 100))
+        discards = (Discarded(keys, "measured afresh") for keys in batches)
+        scheduler.ledger.write(*discards, Measuring(self.subject, fresh=True))
+
+    def _see(self, event: Event) -> None:
+        match event:
+            case Measuring():
+                self._last = event
+                if event.subject == self.subject:
+                    self._resumable = (self._resumable or set()) if event.fresh else None
+            case Discarded():
+                for key in event.keys:
+                    self._payers.pop(key, None)
+            # A rollout that is judged again is written again, and keeps its payer.
+            case Rollout() if event.score is not None and event.key not in self._payers:
+                payer = self._payers[event.key] = self._last.subject if self._last else None
+                if payer == self.subject and self._resumable is not None:
+                    self._resumable.add(event.key)

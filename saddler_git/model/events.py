@@ -90,4 +90,12 @@ class Tested(Tagged, tag="tested", frozen=True, kw_only=True):
     result: dict[str, object] | None = None
 
 
-Event = Started | Configured | Rollout | Session | Discarded | Round | Stopped | Tested
+class Measuring(Tagged, tag="measuring", frozen=True):
+    """Outside a run: the rollouts that follow are for `subject`, a digest of what is measured."""
+
+    subject: str
+    fresh: bool = False
+    """A `--fresh` call has begun. The next such event without it says that the call has ended."""
+
+
+Event = Started | Configured | Rollout | Session | Discarded | Round | Stopped | Tested | Measuring

@@ -1,6 +1,6 @@
 """Loads the settings, cases and judge from the base, so that a change cannot grade itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 
@@ -14,6 +14,7 @@ from saddler_git.model.cases import SPLITS
 from saddler_git.model.text import counted, listed
 from saddler_git.process.scratch import Scratch
 from saddler_git.review.change import Change
+from saddler_git.review.head_env import use_env_for_head
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class ReviewSetup:
 
 @contextmanager
 def base_setup(
-    store: RunStore, change: Change, jobs: int | None, allow_cases: bool
+    store: RunStore, change: Change, jobs: int | None, allow_cases: bool, env: Mapping[str, str]
 ) -> Iterator[ReviewSetup]:
     repository, before, notes = store.repository, change.before, []
     with ExitStack() as stack:
@@ -47,9 +48,14 @@ def base_setup(
         components = stack.enter_context(Components(repository, project, before))
         notes += components.cases.notes
         if dirty := components.uncommitted(change.head):
-            notes.append(f"Uncommitted changes are not judged: {listed(dirty, 5)}.")
+            files = listed(dirty, 5)
+            notes.append(f"Uncommitted changes are not judged: {files}. `--worktree` adds them.")
         setup = ReviewSetup(components, before, change.after, tuple(notes))
-        yield _without_case_changes(store, setup) if allow_cases else setup
+        if allow_cases:
+            setup = _without_case_changes(store, setup)
+        if env:
+            setup = replace(setup, after=use_env_for_head(components, project, setup.after, env))
+        yield setup
 
 
 @contextmanager

@@ -14,14 +14,21 @@ _JUNIT = {"failed": "failure", "undecided": "error", "skipped": "skipped", "manu
 
 def headline(review: Review) -> str:
     subject = f"{review.head[:7]} against {review.base[:7]}"
-    return f"{review.verdict.capitalize()}: {subject}, by the rule `{review.rule}`."
+    margin = "" if review.margin is None else f" with a margin of {review.margin:g} points"
+    return f"{review.verdict.capitalize()}: {subject}, by the rule `{review.rule}`{margin}."
 
 
 def summary_lines(review: Review) -> Iterator[str]:
     """The sentences that follow the tables of gates and cases."""
+    if review.env:
+        variables = ", ".join(f"{name}={one_line(value)}" for name, value in review.env.items())
+        yield f"Only the change was run with {variables}."
     if review.base_score is not None and review.head_score is not None:
         measured = f"{counted(len(review.cases), 'case')}, {counted(review.pairs, 'pair')}"
         yield f"Score: {review.base_score:.3f} -> {review.head_score:.3f} ({measured})."
+    if review.interval:
+        low, high = (f"{100 * bound:+.1f}" for bound in review.interval)
+        yield f"The net difference on these cases is between {low} and {high} points."
     if review.base_score == review.head_score == 0:
         yield "Every rollout scored 0, so no drop could show. Try `git saddler doctor`."
     if review.dropped:
@@ -45,7 +52,7 @@ def as_markdown(review: Review) -> str:
 def as_junit(review: Review) -> str:
     """A test for each gate, and one for each case that is shown to have changed.
 
-    A regressed case fails only if the change is rejected, since `improves` allows some regressions.
+    A regressed case fails only if the change is rejected, since some rules allow regressions.
     """
     suite = Element("testsuite", name="git saddler accept")
     for gate in review.gates:

@@ -1,6 +1,7 @@
 """`accept`: run a change through the five gates, starting with `limits`, which costs nothing."""
 
-from contextlib import suppress
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from statistics import fmean
 
@@ -16,6 +17,7 @@ from saddler_git.model.comparison import compare
 from saddler_git.model.errors import OutOfBudget
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted, one_line
+from saddler_git.process.secrets import Secrets
 from saddler_git.review.base_settings import ReviewSetup, base_setup
 from saddler_git.review.change import Change, change_of
 from saddler_git.review.cost import cost
@@ -24,7 +26,7 @@ from saddler_git.review.must_pass import TRIES, must_pass
 from saddler_git.review.paired_rollouts import PairedRollouts
 from saddler_git.review.result import Gate, Review, worst_of
 from saddler_git.stats.acceptance import Decision, PairId, SequentialTest
-from saddler_git.stats.rules import Finding, Rule
+from saddler_git.stats.rules import NEED_NO_GAIN, Finding, Rule
 
 PASSES = 3
 MIN_PAIRS = 20
@@ -32,8 +34,9 @@ MIN_PAIRS = 20
 _HUMAN = Gate("human", None, "manual", "Nothing is merged for you: read the diff.")
 _STORED_PASS_NOTE = (
     "One side of the first pass is from an earlier call. If the model has changed since, that "
-    "can hide a drop: delete `.git/saddler/_measured-*` to measure it again."
+    "can hide a drop, and shift the bounds: `--fresh` measures it again."
 )
+_FRESH_NOTE = "To go on from these rollouts, leave out `--fresh`."
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,15 @@ class AcceptOptions:
     allow_cases: bool = False
     usd: float | None = None
     """The known cost of one rollout, used to state the price beforehand."""
+    margin: float | None = None
+    """In points."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    fresh: bool = False
 
 
 def review(store: RunStore, options: AcceptOptions, progress: Progress) -> Review:
     change = change_of(store, options.base, options.head)
-    with base_setup(store, change, options.jobs, options.allow_cases) as setup:
+    with base_setup(store, change, options.jobs, options.allow_cases, options.env) as setup:
         return _GateRunner(options, change, setup, progress).review(store)
 
 
@@ -66,7 +73,7 @@ class _GateRunner:
     def review(self, store: RunStore) -> Review:
         if self._setup.before == self._setup.after:
             same = Finding("accepted", "The trees are identical.")
-            needs_gain = self._options.rule != "no-regression"
+            needs_gain = self._options.rule not in NEED_NO_GAIN
             function = replace(same, verdict="rejected") if needs_gain else same
             return self._review_of(function=function, independent=same, limits=same, cost=same)
         if (limits := within_limits(self._setup)).verdict != "accepted":
@@ -91,13 +98,21 @@ class _GateRunner:
         # Stored pairs are free, so a small limit does not stop them from being read again.
         pairs = max(usual, (options.budget.rollouts or 0) // 2)
         budget = replace(options.budget, rollouts=max_rollouts)
-        with open_scheduler(store, self._components, budget, self._progress) as scheduler:
+        margin = None if options.margin is None else options.margin / 100
+        with ExitStack() as stack:
+            scheduler = stack.enter_context(
+                open_scheduler(store, self._components, budget, self._progress)
+            )
             paired = PairedRollouts(scheduler, self._setup.before, self._setup.after)
             watch = scheduler.watch_change(self._setup.before, self._setup.after)
+            stored = paired.stored_trials()
+            stack.enter_context(
+                paired.measurement.call(options.fresh, stored, 2 * len(ids), self._progress)
+            )
             first_pass = [PairId(case, 0) for case in ids]
             self._quote(scheduler, len(ids), paired.unpaid(first_pass), max_rollouts)
             apart = paired.is_apart(first_pass)
-            test = SequentialTest(ids, dev, options.rule, gates.alpha, pairs, apart)
+            test = SequentialTest(ids, dev, options.rule, gates.alpha, pairs, apart, margin)
             decision = test.decide(paired.measure)
             if not (decision.fixed or decision.regressed):
                 # No difference may mean that the agent runs another copy of the harness.
@@ -114,11 +129,13 @@ class _GateRunner:
         )
         if unread := watch.problem(scheduler.ledger.rollouts.values()):
             result = self._review_of(function=Finding("inconclusive", unread), limits=limits)
-        notes = (*result.notes, _STORED_PASS_NOTE) if apart else result.notes
+        notes = [_STORED_PASS_NOTE] if decision.is_apart else []
+        if options.fresh and decision.limit and result.verdict == "inconclusive":
+            notes.append(_FRESH_NOTE)
         return replace(
             self._with_scores(result, paired, decision),
             spend=scheduler.budget_guard.spend,
-            notes=notes,
+            notes=(*result.notes, *notes),
         )
 
     def _quote(
@@ -137,6 +154,7 @@ class _GateRunner:
             pairs=len(scores.after),
             base_score=fmean(fmean(c.before) for c in scores.cases) if scores.cases else None,
             head_score=fmean(fmean(c.after) for c in scores.cases) if scores.cases else None,
+            interval=decision.interval if scores.cases else None,
             fixed=decision.fixed,
             regressed=decision.regressed,
             cases=scores.cases,
@@ -152,11 +170,14 @@ class _GateRunner:
             else Gate(name, None, "skipped", "Not measured.")
             for name in ("function", "independent", "limits", "cost")
         ]
+        secrets = Secrets(self._options.env)
         return Review(
             verdict=worst_of(filter(None, findings.values())).verdict,
             rule=self._options.rule,
             base=self._change.base,
             head=self._change.head,
             gates=(*gates, _HUMAN),
+            margin=self._options.margin,
+            env={name: secrets.mask(value) for name, value in self._options.env.items()},
             notes=self._setup.notes,
         )

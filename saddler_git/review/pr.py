@@ -43,6 +43,8 @@ class PrOptions:
     rule: Rule = "improves"
     budget: Budget = field(default_factory=Budget)
     jobs: int | None = None
+    margin: float | None = None
+    fresh: bool = False
 
 
 class PrResult(Report, frozen=True, kw_only=True):
@@ -92,7 +94,14 @@ def create_pr(
     forge = _usable_forge(remote, branches) if remote and sendable else None
     usd = usual_usd(history.rollouts, None)
     gate_options = AcceptOptions(
-        target.commit, tip, options.rule, options.budget, options.jobs, usd=usd
+        target.commit,
+        tip,
+        options.rule,
+        options.budget,
+        options.jobs,
+        usd=usd,
+        margin=options.margin,
+        fresh=options.fresh,
     )
     reviewed = review(store, gate_options, progress)
     tested = result_for(store, history, candidate.tree)

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from statistics import fmean
 from typing import Literal
 
+from msgspec import field
+
 from saddler_git.model.candidates import Verdict
 from saddler_git.model.comparison import CaseChange
 from saddler_git.model.money import Spend
@@ -41,6 +43,8 @@ class Review(Report, frozen=True, kw_only=True):
     pairs: int = 0
     base_score: float | None = None
     head_score: float | None = None
+    interval: tuple[float, float] | None = None
+    """The bounds of the net difference on these cases. None if no pair was scored."""
     fixed: tuple[str, ...] = ()
     regressed: tuple[str, ...] = ()
     cases: tuple[CaseChange, ...] = ()
@@ -49,6 +53,10 @@ class Review(Report, frozen=True, kw_only=True):
     invalid: int = 0
     limit: str | None = None
     """The budget limit that stopped the measuring, if one did."""
+    margin: float | None = None
+    """The loss, in points, that had to be ruled out."""
+    env: dict[str, str] = field(default_factory=dict)
+    """The variables that only the change was run with. Secrets are masked."""
     notes: tuple[str, ...] = ()
     spend: Spend = Spend()
 

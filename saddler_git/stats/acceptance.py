@@ -1,7 +1,8 @@
 """The sequential test behind `accept`: does a change do better than its base on these cases?
 
 A *pair* is one rollout of a case on each side, and a *pass* is one pair of every case. After the
-first pass, only the cases that differed (the *suspects*) get more pairs.
+first pass, the cases that differed (the *suspects*) get more pairs, which show whether any case
+moved. Further passes weigh the gains against the drops.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -11,12 +12,15 @@ from saddler_git.model.errors import OutOfBudget
 from saddler_git.model.value import Value
 from saddler_git.stats.case_sample import DROP, GAIN, CaseSample
 from saddler_git.stats.one_sided import OneSidedTest
-from saddler_git.stats.rules import Finding, GainAndDropTests, Rule
+from saddler_git.stats.rules import NEED_NO_GAIN, Finding, GainAndDropTests, Rule
 
 MIN_REPLICATIONS = 2
 """Further pairs that a noisy suspect gets before it is reported as fixed or regressed."""
 MAX_REPLICATIONS = 8
 """Further pairs that each suspect gets while the verdict is inconclusive."""
+RENEWED = -1
+"""The number of a case's first pair, with the side that an earlier call stored run again."""
+_STANDARD_ERRORS = 2
 
 
 class PairId(NamedTuple):
@@ -37,6 +41,10 @@ class Decision(Value, frozen=True):
     regressed: tuple[str, ...]
     limit: str | None
     """The budget limit that stopped the test, if one did."""
+    interval: tuple[float, float]
+    """The bounds of the mean difference over the cases."""
+    is_apart: bool
+    """Whether the verdict rests on a side of the first pass that an earlier call stored."""
 
 
 class SequentialTest:
@@ -53,36 +61,104 @@ class SequentialTest:
         alpha: float,
         pairs: int,
         apart: bool = False,
+        margin: float | None = None,
     ) -> None:
-        self._tests = GainAndDropTests(cases, dev, alpha, apart and rule != "matched")
+        self._tests, self._is_apart = GainAndDropTests(cases, dev, alpha, apart, margin), apart
         self._samples = self._tests.samples
-        self._rule, self._pairs_left = rule, pairs
+        self._rule, self._margin, self._pairs_left = rule, margin, pairs
 
     def decide(self, measure: Measure) -> Decision:
-        limit = None
+        tests, limit = self._tests, None
         try:
             self._run_pass(measure)
-            while self._rule != "matched":
-                if suspects := self._worth_another_pair():
-                    self._draw(measure, suspects[: max(1, self._pairs_left)], in_pass=False)
-                elif self._tests.is_outdated and self._tests.has_enough_valid_pairs:
-                    self._run_pass(measure)
-                elif self._could_learn_from_a_pass():
-                    # If the passes so far show no difference, run one only if two would fit.
-                    self._require(len(self._samples) * (1 if self._tests.gain.passes_differ else 2))
-                    self._run_pass(measure)
-                else:
-                    break
+            while self._rule != "matched" and self._look_further(measure):
+                pass
         except OutOfBudget as spent:
             limit = spent.limit
+        finding = tests.finding(self._rule)
+        if finding.verdict == "accepted" and self._distrusts_stored_side():
+            finding = Finding("inconclusive", "The stored side of the first pass is in doubt.")
+        return Decision(
+            finding,
+            tests.dev_finding(self._rule),
+            self._moved_cases(tests.gain, GAIN),
+            self._moved_cases(tests.drop, DROP),
+            limit,
+            tests.interval,
+            self._is_apart,
+        )
+
+    def _look_further(self, measure: Measure) -> bool:
+        """Measure what would help most. False if nothing would."""
+        if self._distrusts_stored_side():
+            self._renew_stored_side(measure)
+        elif self._needs_a_pass_first() and len(self._samples) <= self._pairs_left:
+            self._run_pass(measure)
+        elif suspects := self._worth_another_pair():
+            self._draw(measure, suspects[: max(1, self._pairs_left)], in_pass=False)
+        elif self._could_learn_from_a_pass():
+            # If the passes so far show nothing, run one only if two would fit.
+            gain = self._tests.gain
+            is_promising = gain.passes_differ or gain.shown or self._rule in NEED_NO_GAIN
+            self._require(len(self._samples) * (1 if is_promising else 2))
+            self._run_pass(measure)
+        else:
+            return False
+        return True
+
+    def _distrusts_stored_side(self) -> bool:
+        """Whether the first pass, measured apart, must be measured together after all.
+
+        It may stand if it is within noise and shows no loss to look into, or if the few cases
+        that differ all do so one way, and steadily. This is known before much else is paid for.
+        """
         tests = self._tests
-        fixed, regressed = self._moved_cases(tests.gain, GAIN), self._moved_cases(tests.drop, DROP)
-        return Decision(tests.finding(self._rule), tests.dev_finding(), fixed, regressed, limit)
+        if not self._is_apart or self._rule == "matched" or not tests.has_enough_valid_pairs:
+            return False
+        first = [difference for sample in self._samples for difference in sample.passes]
+        if sum(first) ** 2 > _STANDARD_ERRORS**2 * sum(d * d for d in first):
+            return True
+        if self._rule == "no-regression":
+            return False
+        if self._rule == "no-net-loss":
+            return self._margin is not None or tests.drop.standard_errors > 0 or tests.drop.shown
+        return min(first) < 0 < max(first) or not self._is_steady()
+
+    def _renew_stored_side(self, measure: Measure) -> None:
+        """With the side that this call has paid for, that makes one pass at the price of one."""
+        scores = measure([PairId(sample.case, RENEWED) for sample in self._samples])
+        self._is_apart = False
+        for sample, (before, after) in zip(self._samples, scores, strict=True):
+            sample.replace_first_pair(before, after)
+        self._mark_suspects([sample for sample in self._samples if sample.passes])
+
+    def _needs_a_pass_first(self) -> bool:
+        """Only whole passes tell the net difference, so `no-net-loss` spends on them first.
+
+        The other rules keep room for a second pass, where a gain on some cases awaits one.
+        """
+        tests = self._tests
+        if not tests.has_enough_valid_pairs:
+            return False
+        if self._rule != "no-net-loss":
+            is_last_chance = self._pairs_left < len(self._samples) + len(self._worth_another_pair())
+            is_awaited = tests.passes == 1 and tests.gain.shown and self._is_undecided()
+            return is_awaited and is_last_chance and not self._is_steady()
+        if self._margin is not None:
+            is_drop = tests.is_beyond_noise(tests.drop) and tests.drop.mean >= self._margin
+            return self._is_undecided() and not is_drop
+        if self._is_steady() and all(d <= 0 for s in self._samples for d in s.differences):
+            return False  # nothing weighs against the drops, so it is enough to repeat them
+        leans = tests.drop.standard_errors > (0 if tests.passes == 1 else 1)
+        return leans and not tests.is_beyond_noise(tests.drop)
 
     def _run_pass(self, measure: Measure) -> None:
         before = [len(sample.passes) for sample in self._samples]
         self._draw(measure, self._samples, in_pass=True)
-        scored = [s for s, had in zip(self._samples, before, strict=True) if len(s.passes) > had]
+        had = zip(self._samples, before, strict=True)
+        self._mark_suspects([sample for sample, count in had if len(sample.passes) > count])
+
+    def _mark_suspects(self, scored: Sequence[CaseSample]) -> None:
         for direction in (GAIN, DROP):
             moved = [s for s in scored if not s.is_suspect and direction * s.passes[-1] > 0]
             for sample in _largest(moved, max(10, len(scored) // 8)):
@@ -104,9 +180,10 @@ class SequentialTest:
         tests = self._tests
         if_noisy = MAX_REPLICATIONS if self._is_undecided() else MIN_REPLICATIONS
         enough = 1 if self._is_steady() else if_noisy
+        only_drops = self._rule == "no-net-loss" and self._is_undecided()
         wanted = {
             sample.case: sample
-            for test in (tests.drop, tests.gain)
+            for test in ([tests.drop] if only_drops else [tests.drop, tests.gain])
             for sample in test.suspects
             if len(sample.replications) < enough or not test.shown
         }
@@ -118,7 +195,8 @@ class SequentialTest:
 
     def _could_learn_from_a_pass(self) -> bool:
         deterministic = self._is_steady() and any(sample.replications for sample in self._samples)
-        return self._is_undecided() and not deterministic and self._tests.has_enough_valid_pairs
+        is_futile = deterministic and self._margin is None
+        return self._is_undecided() and not is_futile and self._tests.has_enough_valid_pairs
 
     def _is_steady(self) -> bool:
         """Whether every fresh pair so far has repeated the difference before it."""

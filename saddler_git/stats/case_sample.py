@@ -23,6 +23,10 @@ class CaseSample:
     differences: list[float] = field(default_factory=list)
     passes: list[float] = field(default_factory=list)
     """The differences from passes over all cases, which unlike the rest are a fair sample."""
+    forecasts: list[float] = field(default_factory=list)
+    """For each of `passes`, what the pairs before it led one to expect."""
+    levels: list[float] = field(default_factory=list)
+    """For each of `passes`, the mean score of its two sides."""
     first_difference: float = 0.0
     """The difference that made it a suspect."""
     is_suspect: bool = False
@@ -42,9 +46,18 @@ class CaseSample:
             self.log_wealth[self.direction] += log1p(self._stake * ratio)
             self.replications.append(ratio)
             self.is_suspect = fmean([1, *self.replications]) > 0.5
-        self.differences.append(difference)
         if in_pass:
+            self.forecasts.append(sum(self.differences) / (1 + len(self.differences)))
             self.passes.append(difference)
+            self.levels.append(before + difference / 2)
+        self.differences.append(difference)
+
+    def replace_first_pair(self, before: float | None, after: float | None) -> None:
+        """Put a pair that was measured together in the place of one that was measured apart."""
+        if self.passes and before is not None and after is not None:
+            self.passes[0] = self.differences[0] = round(after - before, 9)
+            self.levels[0] = (before + after) / 2
+            self.is_suspect &= bool(self.replications)
 
     def mark_suspect(self) -> None:
         self.first_difference, self.replications, self.is_suspect = self.passes[-1], [], True
@@ -52,6 +65,19 @@ class CaseSample:
     @property
     def dropped(self) -> int:
         return self.drawn - len(self.differences)
+
+    @property
+    def has_recurred(self) -> bool:
+        return self.is_suspect and bool(self.replications)
+
+    @property
+    def noise(self) -> float:
+        """An estimate of the variance of the sum of `passes`, which is 0 if the case is steady."""
+        if len(self.passes) <= 1:
+            expected = fmean(self.differences[1:] or [0.0])
+            return sum((difference - expected) ** 2 for difference in self.passes)
+        count, mean = len(self.differences), fmean(self.differences)
+        return sum((difference - mean) ** 2 for difference in self.passes) * count / (count - 1)
 
     @property
     def direction(self) -> int:

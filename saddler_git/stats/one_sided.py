@@ -7,7 +7,12 @@ from statistics import NormalDist, fmean
 from saddler_git.stats.case_sample import CaseSample
 
 _MAX_LOG_WEALTH = 100.0
-_Z_95 = NormalDist().inv_cdf(0.95)
+Z_95 = NormalDist().inv_cdf(0.95)
+_LEAST_KEPT = 0.4
+"""The share of a lead that must be left after an estimated thin move the other way.
+
+It balances true gains that are missed against net losses that pass: see docs/gates.md.
+"""
 _STAKES = [2.0**power for power in range(-5, 6, 2)]
 
 
@@ -20,7 +25,7 @@ class OneSidedTest:
     def __init__(
         self, samples: Sequence[CaseSample], direction: int, alpha: float, first: int = 0
     ) -> None:
-        self._samples, self._direction, self._alpha = samples, direction, alpha
+        self._samples, self._direction, self.alpha = samples, direction, alpha
         self._first, self._shown = first, False
 
     @property
@@ -36,17 +41,15 @@ class OneSidedTest:
         if not self._shown and self._samples:
             logs = [sample.log_wealth[self._direction] for sample in self._samples]
             several, single = _wealth(sum(logs)), fmean(map(_wealth, logs))
-            self._shown = (
-                0.6 * several + 0.2 * single + 0.2 * self._pass_wealth() >= 1 / self._alpha
-            )
+            self._shown = 0.6 * several + 0.2 * single + 0.2 * self._pass_wealth() >= 1 / self.alpha
         return self._shown
 
     @property
     def net_shown(self) -> bool:
-        """Whether the cases that moved this way outweigh those that moved the other."""
+        """Whether the cases that clearly moved this way outweigh those that moved the other."""
         if not self.shown:
             return False
-        if self._pass_wealth() >= 1 / self._alpha:
+        if self._pass_wealth() >= 1 / self.alpha:
             return True
         suspects = [sample for sample in self._samples if sample.is_suspect]
         if not suspects or not all(sample.replications for sample in suspects):
@@ -56,15 +59,40 @@ class OneSidedTest:
             s.first_difference**2 * (1 - fmean(s.replications) ** 2) / len(s.passes)
             for s in suspects
         )
-        clear = self.lead > 1e-9 + _Z_95 * sqrt(variance)
+        clear = self.lead > 1e-9 + Z_95 * sqrt(variance)
         return clear and not self._contradicted()
 
     @property
-    def outweighs_noise(self) -> bool:
-        """Whether the total gain of the passes exceeds the noise of the non-suspect cases."""
+    def standard_errors(self) -> float:
+        """How far the passes lean this way over all cases, against the noise between repeats."""
         total, _ = self._sums()
-        noise = sum(d * d for s in self._samples if not s.is_suspect for d in s.passes)
-        return total > _Z_95 * sqrt(noise)
+        noise = sum(sample.noise for sample in self._samples)
+        return round(total, 6) / sqrt(noise + 1e-18)
+
+    @property
+    def outweighs_a_thin_move(self) -> bool:
+        """Whether two or more passes put the suspects' lead above a thin move in all other cases.
+
+        Such a move is in proportion to what a case scores, and it stands out best on the cases
+        that usually pass. So each pair is weighted by its case's scores in the other passes.
+        """
+        lead = sum(fmean(s.differences) for s in self._samples if s.has_recurred)
+        rest = [s for s in self._samples if not s.has_recurred and len(s.passes) > 1]
+        pairs = [
+            (((sum(s.levels) - level) / (len(s.levels) - 1)) ** 2, difference, fmean(s.levels))
+            for s in rest
+            for level, difference in zip(s.levels, s.passes, strict=True)
+        ]
+        at_stake = sum(weight * level for weight, _, level in pairs)
+        scale = sum(fmean(s.levels) for s in rest) / at_stake if at_stake else 0.0
+        spread = scale * sum(weight * d for weight, d, _ in pairs)
+        is_kept = self._direction * (lead + spread) > _LEAST_KEPT * abs(lead)
+        return is_kept and self.standard_errors > 0
+
+    @property
+    def mean(self) -> float:
+        """The mean move in this direction, over the pairs of all passes."""
+        return self._direction * fmean([d for s in self._samples for d in s.passes] or [0.0])
 
     @property
     def lead(self) -> float:

@@ -1,19 +1,25 @@
 """The rules of `--rule`: each turns the tests' results so far into a verdict and a reason."""
 
 from collections.abc import Collection, Sequence
+from statistics import NormalDist
 from typing import Literal
 
 from saddler_git.model.candidates import Verdict
 from saddler_git.model.text import counted
 from saddler_git.model.value import Value
 from saddler_git.stats.case_sample import DROP, GAIN, CaseSample
-from saddler_git.stats.one_sided import OneSidedTest
+from saddler_git.stats.net_interval import net_interval
+from saddler_git.stats.one_sided import Z_95, OneSidedTest
 
-Rule = Literal["improves", "no-regression", "strict", "matched"]
-_STANDARD_ERRORS = 2
+Rule = Literal["improves", "no-regression", "no-net-loss", "strict", "matched"]
+NEED_NO_GAIN: tuple[Rule, ...] = ("no-regression", "no-net-loss")
+_GAIN_SHARE, _DROP_SHARE, _DEV_SHARE = 0.5, 0.4, 0.1
+"""How the three tests share `alpha`."""
+_LOOKS = 2
+"""Passes share their pairs, so the three looks of a call err about as often as two apart would."""
 _LOCAL_GAIN = (
-    "Of the cases that clearly moved, the gains outweigh the drops. A gain overall is not shown: "
-    "a larger loss, spread thinly over the others, is not ruled out."
+    "Some cases clearly gained, and the score over all cases is higher too, but within its noise: "
+    "a loss spread thinly over the others is unlikely, but not ruled out."
 )
 
 
@@ -26,29 +32,37 @@ class GainAndDropTests:
     """Three one-sided tests that share `alpha`: for a gain, a drop, and a drop on dev.
 
     `apart` says that the two sides of the first pass were measured at different times. The model
-    may have changed in between, so that pass only selects suspects.
+    may have changed in between, so that pass cannot show that a case moved. `margin` is the loss,
+    as a score, that `no-net-loss` must rule out.
     """
 
     def __init__(
-        self, cases: Sequence[str], dev: Collection[str], alpha: float, apart: bool
+        self,
+        cases: Sequence[str],
+        dev: Collection[str],
+        alpha: float,
+        apart: bool,
+        margin: float | None,
     ) -> None:
         self.samples = [CaseSample(case) for case in cases]
-        self._apart, first = apart, int(apart)
-        self.gain = OneSidedTest(self.samples, GAIN, 0.5 * alpha, first)
-        self.drop = OneSidedTest(self.samples, DROP, 0.4 * alpha, first)
+        self._alpha, self._margin, first = alpha, margin, int(apart)
+        self.gain = OneSidedTest(self.samples, GAIN, _GAIN_SHARE * alpha, first)
+        self.drop = OneSidedTest(self.samples, DROP, _DROP_SHARE * alpha, first)
         on_dev = [sample for sample in self.samples if sample.case in dev]
-        self.dev_drop = OneSidedTest(on_dev, DROP, 0.1 * alpha, first)
+        self.dev_drop = OneSidedTest(on_dev, DROP, _DEV_SHARE * alpha, first)
 
     @property
-    def is_outdated(self) -> bool:
-        """Whether the only pass was measured apart, and the non-suspects differ beyond noise.
+    def passes(self) -> int:
+        return max((len(sample.passes) for sample in self.samples), default=0)
 
-        That suggests a change of model, so a new pass must measure both sides together.
-        """
-        if not self._apart or any(len(sample.passes) > 1 for sample in self.samples):
-            return False
-        rest = [d for sample in self.samples if not sample.is_suspect for d in sample.passes]
-        return sum(rest) ** 2 > _STANDARD_ERRORS**2 * sum(d * d for d in rest)
+    @property
+    def interval(self) -> tuple[float, float]:
+        pairs = (pair for s in self.samples for pair in zip(s.forecasts, s.passes, strict=True))
+        return net_interval(pairs, self._alpha)
+
+    def is_beyond_noise(self, test: OneSidedTest) -> bool:
+        """Whether the passes, over all of the test's cases, lean its way by more than luck."""
+        return test.standard_errors > -NormalDist().inv_cdf(test.alpha / _LOOKS)
 
     @property
     def has_enough_valid_pairs(self) -> bool:
@@ -60,23 +74,32 @@ class GainAndDropTests:
         rules = {
             "improves": self._improves,
             "no-regression": self._no_regression,
+            "no-net-loss": self._no_net_loss if self._margin is None else self._within_margin,
             "strict": self._strict,
             "matched": self._matched,
         }
         return self._qualified(rules[rule]())
 
-    def dev_finding(self) -> Finding:
-        if self.dev_drop.net_shown:
+    def dev_finding(self, rule: Rule) -> Finding:
+        if rule != "no-net-loss":
+            has_dropped = self.dev_drop.net_shown
+        else:
+            has_dropped = self.dev_drop.shown and self.is_beyond_noise(self.dev_drop)
+        if has_dropped and self._margin is not None and self._is_tolerated(self.dev_drop):
+            return self._qualified(Finding("accepted", "The drop on dev is within the margin."))
+        if has_dropped:
             return self._qualified(Finding("rejected", "A net drop is shown on dev."))
         return self._qualified(Finding("accepted", "No drop is shown on dev."))
 
     def _improves(self) -> Finding:
         if self.drop.net_shown:
             return Finding("rejected", "A net drop is shown.")
-        if self.gain.net_shown:
-            return Finding(
-                "accepted", "A net gain is shown." if self.gain.outweighs_noise else _LOCAL_GAIN
-            )
+        if self.gain.net_shown and self.gain.standard_errors > Z_95:
+            return Finding("accepted", "A net gain is shown.")
+        # Where cases clearly moved both ways, only a total beyond its noise settles the balance.
+        is_one_way = self.gain.shown and not self.drop.shown
+        if is_one_way and self.passes > 1 and self.gain.outweighs_a_thin_move:
+            return Finding("accepted", _LOCAL_GAIN)
         if not any(any(sample.differences) for sample in self.samples):
             return Finding("rejected", "No case scored differently.")
         if self.gain.shown:
@@ -91,6 +114,26 @@ class GainAndDropTests:
         if self.drop.suspects:
             return Finding("inconclusive", f"A drop on {suspects} is neither shown nor cleared.")
         return Finding("accepted", "No drop is shown.")
+
+    def _no_net_loss(self) -> Finding:
+        is_clear = self.is_beyond_noise(self.drop)
+        if is_clear and self.drop.shown:
+            return Finding("rejected", "A net drop is shown.")
+        if is_clear or (self.passes < 2 and self.drop.standard_errors > 0):
+            return Finding("inconclusive", "A net drop is neither shown nor cleared.")
+        return Finding("accepted", "No net drop is shown.")
+
+    def _within_margin(self) -> Finding:
+        assert self._margin is not None
+        loss = f"A loss of {100 * self._margin:g} points"
+        if self.interval[0] > -self._margin:
+            return Finding("accepted", f"{loss} is ruled out.")
+        if self._no_net_loss().verdict == "rejected" and not self._is_tolerated(self.drop):
+            return Finding("rejected", f"A net drop is shown. {loss} is not ruled out.")
+        return Finding("inconclusive", f"{loss} is not ruled out.")
+
+    def _is_tolerated(self, drop: OneSidedTest) -> bool:
+        return drop.mean < (self._margin or 0)
 
     def _strict(self) -> Finding:
         both = self._no_regression(), self._improves()
@@ -111,8 +154,6 @@ class GainAndDropTests:
             return Finding("inconclusive", "The first pass did not finish.")
         if not self.has_enough_valid_pairs:
             return Finding("inconclusive", "Most cases have no valid pair.")
-        if finding.verdict == "accepted" and self.is_outdated:
-            return Finding("inconclusive", "Fresh pairs do not bear out the stored first pass.")
         invalid = sum(sample.invalid for sample in self.samples)
         if invalid and finding.verdict != "accepted":
             lost = f"{counted(invalid, 'invalid rollout')} of the change scored 0"

@@ -52,8 +52,8 @@ def test_the_bases_first_pass_is_reused_but_its_fresh_pairs_are_not(repo, files,
     unwell.unlink()
     repo.git("switch", "-qc", "idle", "main")
     repo.commit({"notes.txt": "Nothing that the agent reads."})
-    idle = repo.saddler("accept", "main", code=3)
-    assert "6 new rollouts" in idle.stderr and "No gain is shown" in idle.stdout
+    idle = repo.saddler("accept", "main", code=1)
+    assert "6 new rollouts" in idle.stderr and "No case scored differently" in idle.stdout
     assert repo.json("accept", "main", "change")["spend"]["rollouts"] == 0
 
 
@@ -64,9 +64,9 @@ def test_a_first_pass_from_another_day_shows_no_gain(repo, files, unwell):
     assert "earlier call" not in repo.saddler("accept", "main", code=1).stdout
     unwell.unlink()
     repo.commit({"notes.txt": "Nor this."})
-    first, again = (repo.json("accept", "main", code=3) for _ in range(2))
-    assert not first["fixed"] and "earlier call" in first["notes"][0]
-    assert (again["notes"], again["spend"]["rollouts"]) == (first["notes"], 0)
+    first, again = (repo.json("accept", "main", code=1) for _ in range(2))
+    assert (first["fixed"], first["notes"], first["spend"]["rollouts"]) == ([], [], 46)
+    assert again | {"spend": None} == first | {"spend": None} and not again["spend"]["rollouts"]
 
 
 def test_the_change_is_judged_as_it_would_land(repo, files):

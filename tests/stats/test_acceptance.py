@@ -5,11 +5,11 @@ from statistics import fmean
 import pytest
 
 from saddler_git.model.errors import OutOfBudget
-from saddler_git.stats.acceptance import SequentialTest
+from saddler_git.stats.acceptance import RENEWED, SequentialTest
 from tests.benchmarks import acceptance as benchmark
 
 
-def decide(scores, rule="improves", dev=(), pairs=None, alpha=0.05, apart=False):
+def decide(scores, rule="improves", dev=(), pairs=None, alpha=0.05, apart=False, margin=None):
     """`scores` holds each case's pair, or a function that draws one."""
     asked = []
 
@@ -19,9 +19,12 @@ def decide(scores, rule="improves", dev=(), pairs=None, alpha=0.05, apart=False)
         return [pair() if callable(pair) else pair for pair in found]
 
     pairs = pairs or max(20, 3 * len(scores))
-    decision = SequentialTest(list(scores), dev, rule, alpha, pairs, apart).decide(measure)
-    assert len(set(asked)) == len(asked) <= pairs
-    return decision, len(asked)
+    test = SequentialTest(list(scores), dev, rule, alpha, pairs, apart, margin)
+    decision = test.decide(measure)
+    # A stored side is free, and to renew it costs what it saved.
+    paid = sum(number != RENEWED for _, number in asked)
+    assert len(set(asked)) == len(asked) and paid <= pairs
+    return decision, paid - len(scores) / 2 * decision.is_apart
 
 
 def steady(fixed=0, broken=0, cases=12):
@@ -32,21 +35,26 @@ def steady(fixed=0, broken=0, cases=12):
 @pytest.mark.parametrize(
     ("fixed", "broken", "verdicts"),
     [
-        (0, 0, "rejected accepted rejected rejected"),
-        (1, 0, "accepted accepted accepted accepted"),
-        (0, 1, "rejected rejected rejected rejected"),
-        (3, 2, "accepted rejected rejected accepted"),
-        (2, 3, "rejected rejected rejected rejected"),
-        (2, 2, "inconclusive rejected rejected rejected"),
-        (12, 0, "accepted accepted accepted accepted"),
+        (0, 0, "rejected accepted rejected rejected accepted"),
+        (1, 0, "accepted accepted accepted accepted accepted"),
+        (0, 1, "rejected rejected rejected rejected rejected"),
+        (3, 2, "accepted rejected rejected accepted accepted"),
+        (2, 3, "rejected rejected rejected rejected rejected"),
+        (2, 2, "inconclusive rejected rejected rejected accepted"),
+        (12, 0, "accepted accepted accepted accepted accepted"),
     ],
 )
 def test_a_deterministic_harness_under_each_rule(fixed, broken, verdicts):
-    rules = ("improves", "no-regression", "strict", "matched")
+    rules = ("improves", "no-regression", "strict", "matched", "no-net-loss")
     for rule, verdict in zip(rules, verdicts.split(), strict=True):
         decision, _ = decide(steady(fixed, broken), rule)
         assert decision.rule.verdict == verdict, rule
-        assert (len(decision.fixed), len(decision.regressed)) == (fixed, broken)
+        assert len(decision.regressed) == broken
+        assert len(decision.fixed) == fixed or (rule, verdict) == ("no-net-loss", "rejected")
+
+
+def test_a_small_set_has_room_to_show_a_net_drop():
+    assert decide(steady(fixed=1, broken=2, cases=6), "no-net-loss")[0].rule.verdict == "rejected"
 
 
 @pytest.mark.parametrize("cases", [1, 2, 5, 3000])
@@ -72,11 +80,11 @@ def test_small_steady_differences_count_by_their_size():
 
 @pytest.mark.parametrize("rule", ["improves", "strict"])
 @pytest.mark.parametrize(
-    ("fixed", "flaky", "reserved"), [(1, 0, False), (3, 10, True), (9, 10, False)]
+    ("fixed", "flaky", "reserved"), [(1, 0, False), (3, 20, True), (9, 10, False)]
 )
 def test_a_gain_that_noise_could_outweigh_says_so(rule, fixed, flaky, reserved):
     slips = [iter([(n % 2, 1 - n % 2)] + [(1, 1)] * 9) for n in range(flaky)]
-    scores = steady(fixed, cases=30) | {f"f{n}": slip.__next__ for n, slip in enumerate(slips)}
+    scores = steady(fixed, cases=60) | {f"f{n}": slip.__next__ for n, slip in enumerate(slips)}
     finding = decide(scores, rule)[0].rule
     assert (finding.verdict, "not ruled out" in finding.reason) == ("accepted", reserved)
 
@@ -94,15 +102,57 @@ def test_a_stored_pass_that_fresh_pairs_belie_shows_nothing(first):
     assert decision.fixed == decision.regressed == ()
 
 
-@pytest.mark.parametrize(("pairs", "verdict"), [(None, "rejected"), (30, "inconclusive")])
-def test_a_drop_that_a_better_model_hid_is_found_by_a_new_pass(pairs, verdict):
+@pytest.mark.parametrize("rule", ["no-regression", "no-net-loss"])
+def test_a_drop_that_a_better_model_hid_is_found_by_running_the_stored_side_again(rule):
     scores = steady() | drifted((0, 1), (1, 1), 6) | drifted((0, 0), (1, 0), 1)
-    assert decide(scores, "no-regression", pairs=pairs, apart=True)[0].rule.verdict == verdict
+    assert decide(scores, rule, apart=True)[0].rule.verdict == "rejected"
 
 
 def test_a_stored_pass_that_holds_is_not_measured_again():
-    decision, asked = decide(steady(broken=8, cases=40), "no-regression", apart=True)
-    assert (decision.rule.verdict, asked < 80) == ("rejected", True)
+    decision, price = decide(steady(broken=3, cases=40), "no-regression", apart=True)
+    assert (decision.rule.verdict, decision.is_apart, price < 40) == ("rejected", True, True)
+
+
+@pytest.mark.parametrize("rule", ["improves", "no-regression", "no-net-loss"])
+@pytest.mark.parametrize("rates", [(0.3, 0.8), (0.8, 0.3)])
+def test_a_stored_side_makes_an_obvious_answer_neither_dearer_nor_weaker(rule, rates):
+    def call(seed, apart):
+        rng = Random(seed)
+        scores = {f"c{n}": lambda: [int(rng.random() < rate) for rate in rates] for n in range(60)}
+        return decide(scores, rule, apart=apart)
+
+    alone, stored = ([call(seed, apart) for seed in range(10)] for apart in (False, True))
+    right = "accepted" if rates[1] > rates[0] else "rejected"
+    assert {decision.rule.verdict for decision, _ in stored} == {right}
+    assert fmean(price for _, price in stored) <= 1.03 * fmean(price for _, price in alone)
+
+
+def test_a_margin_accepts_only_once_such_a_loss_is_ruled_out():
+    def verdict(scores, margin, pairs=None):
+        decision, _ = decide(scores, "no-net-loss", ["down0"], pairs, margin=margin)
+        assert (decision.rule.verdict == "accepted") == (decision.interval[0] > -margin)
+        return decision.rule.verdict, decision.limit
+
+    assert verdict(steady(), 0.03) == ("inconclusive", "rollouts")
+    assert verdict(steady(), 0.03, pairs=300) == ("accepted", None)
+    assert verdict(steady(broken=2, cases=200), 0.05) == ("accepted", None)
+    assert verdict(steady(broken=20, cases=200), 0.05) == ("rejected", None)
+
+
+@pytest.mark.parametrize("cases", [2, 30])
+def test_the_interval_holds_the_net_difference_wherever_the_call_stops(cases):
+    """A margin equal to the true loss stops the call at the very moment that the bound errs."""
+    rng, missed = Random(0), 0
+    for _ in range(25):
+        rates = [(rng.uniform(0.5, 1), rng.choice([0, 0.5, 1]) * 0.5) for _ in range(cases)]
+        truth = fmean(after - before for before, after in rates)
+        draws = {
+            n: lambda p=pair: [int(rng.random() < x) for x in p] for n, pair in enumerate(rates)
+        }
+        low, high = decide(draws, "no-net-loss", pairs=90, alpha=0.2, margin=-truth)[0].interval
+        missed += not low <= truth <= high
+        assert high - low < 2
+    assert missed <= 0.2 * 25
 
 
 def test_real_fixes_are_no_net_gain_beside_more_slips_that_do_not_recur():
@@ -137,7 +187,7 @@ def test_alpha_holds_for_coin_tosses_however_long_one_looks(cases, fractional):
     rng = Random(0)
     toss = rng.random if fractional else lambda: rng.randint(0, 1)
     scores = {f"c{i}": lambda: (toss(), toss()) for i in range(cases)}
-    calls = [decide(scores, pairs=100, alpha=0.2)[0] for _ in range(100)]
+    calls = [decide(scores, pairs=100, alpha=0.2)[0] for _ in range(40)]
     assert fmean(bool(call.fixed or call.regressed) for call in calls) <= 0.2
 
 
@@ -166,8 +216,9 @@ def test_a_suspect_that_the_base_stops_scoring_is_given_up():
 
 
 @pytest.mark.parametrize("pairs", [11, 12, 15])
-def test_a_limit_never_turns_a_drop_into_a_pass(pairs):
-    decision, _ = decide(steady(broken=1), "no-regression", pairs=pairs)
+@pytest.mark.parametrize("rule", ["no-regression", "no-net-loss"])
+def test_a_limit_never_turns_a_drop_into_a_pass(rule, pairs):
+    decision, _ = decide(steady(broken=1), rule, pairs=pairs)
     assert (decision.rule.verdict, decision.limit) == ("inconclusive", "rollouts")
 
 

@@ -1,0 +1,73 @@
+"""`accept --env`: runs the change's side with variables that the base's side does not get."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from saddler_git.config.project import Project
+from saddler_git.config.settings import CustomJudge
+from saddler_git.engine.components import Components
+from saddler_git.engine.measurements import twin_tree
+from saddler_git.model.cases import Case
+from saddler_git.model.ports import Runner
+from saddler_git.model.steps import Outcome
+from saddler_git.model.value import digest
+
+
+def use_env_for_head(
+    components: Components, project: Project, head: str, env: Mapping[str, str]
+) -> str:
+    """Returns a tree with the files of `head`, which `components` will run under `env`.
+
+    Its id depends on the variables, so its rollouts are never taken for those of `head` itself,
+    and the two sides can be told apart even where their files are the same.
+    """
+    repository, base = components.repository, components.seed
+    project = project.overridden(run={"env": project.settings.run.env | dict(env)})
+    theirs = components.enter_context(Components(repository, project, base))
+    twin = twin_tree(repository, head, digest(base, theirs.digests))
+    judge = components.project.settings.run.judge
+    has_script = isinstance(judge, CustomJudge) and bool(judge.command)
+    components.runner = _TwoRunners(components.runner, theirs.runner, twin, has_script)
+    return twin
+
+
+class _TwoRunners:
+    """A `Runner` that gives the tree `head` to a runner of its own."""
+
+    def __init__(self, usual: Runner, other: Runner, head: str, judge_has_script: bool) -> None:
+        self._usual, self._other, self._head = usual, other, head
+        self._judge_has_script = judge_has_script
+
+    def run(
+        self, tree: str, case: Case, repeat: int, trace: Path, watch: tuple[str, ...] = ()
+    ) -> Outcome:
+        outcome = self._runner_of(tree).run(tree, case, repeat, trace, watch)
+        if tree != self._head or outcome.status != "scored" or not self._judge_has_script:
+            return outcome
+        # The script saw the variables too. A cheaper model must not get a laxer judge with them.
+        judged = self._usual.rescore(case, trace)
+        if judged is None:
+            why = "Its trace was cut, so the base's judge could not score it."
+            return replace(outcome, status="invalid", score=None, feedback=why)
+        usage = outcome.usage + judged.usage
+        return replace(
+            outcome, status=judged.status, score=judged.score, feedback=judged.feedback, usage=usage
+        )
+
+    def rescore(self, case: Case, trace: Path) -> Outcome | None:
+        return self._usual.rescore(case, trace)
+
+    def prove(self, case: Case, repeat: int) -> Outcome | None:
+        return self._usual.prove(case, repeat)
+
+    def verify(self, tree: str) -> str | None:
+        return self._runner_of(tree).verify(tree)
+
+    def close(self) -> None:
+        self._other.close()
+        self._usual.close()
+
+    def _runner_of(self, tree: str) -> Runner:
+        return self._other if tree == self._head else self._usual
