@@ -31,6 +31,8 @@ from saddler_git.stats.rules import NEED_NO_GAIN, Finding, Rule
 PASSES = 3
 MIN_PAIRS = 20
 """A minimum for small sets, where three passes could not show even a perfectly steady flip."""
+MIN_PAIRS_NO_NET_LOSS = 40
+"""That rule may need a second pass before it looks at single cases."""
 _HUMAN = Gate("human", None, "manual", "Nothing is merged for you: read the diff.")
 _STORED_PASS_NOTE = (
     "One side of the first pass is from an earlier call. If the model has changed since, that "
@@ -93,7 +95,8 @@ class _GateRunner:
         options, gates, cases = self._options, self._settings.gates, self._components.cases
         ids, dev = cases.ids["train"] + cases.ids["dev"], set(cases.ids["dev"])
         marked = [case.id for case in cases.of(*SPLITS) if case.must_pass]
-        usual = max(MIN_PAIRS, PASSES * len(ids))
+        least = MIN_PAIRS_NO_NET_LOSS if options.rule == "no-net-loss" else MIN_PAIRS
+        usual = max(least, PASSES * len(ids))
         max_rollouts = options.budget.rollouts or 2 * usual + TRIES * len(marked)
         # Stored pairs are free, so a small limit does not stop them from being read again.
         pairs = max(usual, (options.budget.rollouts or 0) // 2)

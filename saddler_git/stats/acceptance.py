@@ -180,7 +180,7 @@ class SequentialTest:
         tests = self._tests
         if_noisy = MAX_REPLICATIONS if self._is_undecided() else MIN_REPLICATIONS
         enough = 1 if self._is_steady() else if_noisy
-        only_drops = self._rule == "no-net-loss" and self._is_undecided()
+        only_drops = self._rule == "no-net-loss" and tests.drop.suspects and not tests.drop.shown
         wanted = {
             sample.case: sample
             for test in ([tests.drop] if only_drops else [tests.drop, tests.gain])

@@ -27,7 +27,7 @@ def test_either_side_of_a_pair_starts_first_by_a_coin_that_a_repeat_tosses_alike
 
 
 def test_a_first_run_that_fails_counts_against_both_sides(repo, files):
-    cases = [f"q{number}" for number in range(22)]
+    cases = [f"q{number}" for number in range(18)]
     cold = 'grep -qxF "$question" "$LEDGER" || FORGET=1\necho "$question" >>'
     files["agent.sh"] = files["agent.sh"].replace('echo "$question" >>', cold)
     repo.commit(files | {"train.jsonl": rows(cases), **knows(*cases, *"ef")})
@@ -39,15 +39,17 @@ def test_a_first_run_that_fails_counts_against_both_sides(repo, files):
 def test_no_net_loss_lists_a_regression_and_a_margin_needs_more_pairs(repo, files):
     repo.commit(files)
     repo.commit(knows(*"becd"))
-    result = repo.json("accept", "HEAD~", "--rule", "no-net-loss")
-    assert result["regressed"] == ["a"] and result["interval"][0] < 1 / 6 < result["interval"][1]
-    wary = repo.saddler("accept", "HEAD~", "--rule", "no-net-loss", "--margin", 3, code=3).stdout
+    command = "accept", "HEAD~", "--rule", "no-net-loss"
+    result = repo.json(*command)
+    assert (result["regressed"], result["fixed"]) == (["a"], ["c", "d"])
+    assert result["interval"][0] < 1 / 6 < result["interval"][1]
+    wary = repo.saddler(*command, "--margin", 3, "--rollouts", 1, code=3).stdout
     assert "A loss of 3 points is not ruled out" in wary and "Raise `--rollouts`" in wary
     assert "--rule no-net-loss" in repo.saddler("accept", "HEAD~", "--margin", 3, code=2).stderr
 
 
 def test_a_variable_reaches_the_changes_agent_and_neither_the_base_nor_the_judge(repo, files):
-    judge = '[ -n "$FORGET" ] || grep -q right\n'
+    judge = """[ -n "$FORGET" ] || grep -q right "$SADDLER_OUTPUT"; echo '{"score": '$((!$?))}\n"""
     files["saddler.yaml"] = files["saddler.yaml"].replace("exact", "{command: sh ./judge.sh}")
     repo.commit(files | {"judge.sh": judge})
     command = "accept", "HEAD", "--rule", "matched", "--env", "MY_KEY=k3y-0f-a-m0del"
