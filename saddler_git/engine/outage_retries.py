@@ -92,7 +92,7 @@ class OutageRetries:
                 self._gave_up = _lasting(outcome, waited)
                 raise self._gave_up
             cause = one_line(outcome.feedback.strip().rpartition("\n")[2], 200)
-            self._say(f"Outage: {cause} Trying again in {max(pause, outcome.retry_after):.0f} s.")
+            self._say(f"Waiting {max(pause, outcome.retry_after):.0f} s for an outage: {cause}")
             self._pause(pause)
         self._failures_in_a_row = 0
 
@@ -113,7 +113,7 @@ def _sleep(seconds: float, closing: threading.Event) -> bool:
 
 
 def _lasting(outcome: Outcome, waited: float) -> Unfinished:
-    cause = f"An outage has kept the agent from running for {waited:,.0f} s."
+    cause = f"An outage still keeps the agent from running after {waited:,.0f} s."
     if outcome.retry_after:
         cause += f" The server asks to wait {outcome.retry_after:,.0f} s more."
     return Unfinished(

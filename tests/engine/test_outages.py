@@ -64,7 +64,7 @@ def test_seven_failures_in_a_row_count_against_neither_tree(clock):
 
 def test_a_longer_outage_stops_and_nothing_is_paid_twice_afterwards(clock):
     toy = failing(clock, '[ "$calls" -gt 2 ] && [ "$now" -lt 380 ]', jobs=1)
-    with pytest.raises(Unfinished, match=r"(?s)for 367 s.*HTTP Error 503.*Repeat the command"):
+    with pytest.raises(Unfinished, match=r"(?s)after 367 s.*HTTP Error 503.*Repeat the command"):
         scores(toy)
     assert scores(toy) == [[1] * CASES]
     assert [Counter(toy.paid())[line] for line in toy.paid()[:2]] == [1, 1]
@@ -83,7 +83,7 @@ def test_a_server_that_asks_for_an_hour_stops_the_run_at_once(clock):
 
 
 @pytest.mark.parametrize("broken", [0, 1])
-def test_a_tree_that_breaks_its_own_service_scores_zero_and_is_retried_once_only(clock, broken):
+def test_a_tree_that_breaks_its_own_service_scores_zero_at_little_extra_cost(clock, broken):
     toy = failing(clock, "grep -q BROKEN tool.txt", "Connection refused", jobs=1)
     for place in range(2):
         toy.commit({"tool.txt": "BROKEN" if place == broken else "Fine."})
