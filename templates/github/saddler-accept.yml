@@ -50,4 +50,4 @@ jobs:
         env:
           BASE: origin/${{ github.base_ref }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-        run: git saddler accept "$BASE" HEAD --rule no-regression --allow-cases --minutes 100
+        run: git saddler accept "$BASE" HEAD --rule no-net-loss --allow-cases --minutes 100

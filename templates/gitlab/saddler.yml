@@ -30,7 +30,7 @@ saddler-accept:
     - git fetch origin "+refs/heads/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME:refs/remotes/origin/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME"
     - >-
       git saddler accept "origin/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME" HEAD
-      --rule no-regression --allow-cases --minutes 100 --junit saddler.xml
+      --rule no-net-loss --allow-cases --minutes 100 --junit saddler.xml
   artifacts:
     when: always
     reports:
