@@ -8,9 +8,10 @@ from statistics import fmean
 import msgspec
 from msgspec.structs import replace
 
-from saddler_git.config.project import load_project
-from saddler_git.engine.cache_keys import split_label
+from saddler_git.config.project import Project, load_project
+from saddler_git.engine.cache_keys import LAST_LEGACY_VERSION, split_label
 from saddler_git.engine.components import Components
+from saddler_git.engine.ledger import Ledger
 from saddler_git.engine.measurements import match, measurements, open_scheduler
 from saddler_git.engine.prices import quote, usual_usd
 from saddler_git.engine.progress import Progress
@@ -56,9 +57,12 @@ def sealed_test(
         "jobs": options.jobs,
     }
     project = project.overridden(run=flags)
-    version = history.started.key_version
-    with Components(store.repository, project, history.seed.tree, version) as components:
-        return _SealedTest(store, history, candidate, components, progress).result(options.budget)
+    seed, version = history.seed.tree, history.started.key_version
+    # A claim never rests on an older judge, or on a column that gave the answer away.
+    with Components(store.repository, project, seed, version, corrected=True) as components:
+        return _SealedTest(store, history, candidate, project, components, progress).result(
+            options.budget
+        )
 
 
 class _SealedTest:
@@ -67,6 +71,7 @@ class _SealedTest:
         store: RunStore,
         history: History,
         candidate: Candidate,
+        project: Project,
         components: Components,
         progress: Progress,
     ) -> None:
@@ -81,13 +86,16 @@ class _SealedTest:
         self._look = Tested(
             tree=candidate.tree, cases=components.digests[split_label("test")], settings=settings
         )
-        began = history.started.digests
+        began, digests = history.started.digests, components.digests
+        if (version := history.started.key_version) <= LAST_LEGACY_VERSION:
+            # What this release reads differently is no change that the user made.
+            digests = Components(store.repository, project, components.seed, version).digests
         self._blank = SealedResult(
             run=history.name,
             candidate=candidate.number,
             seed=history.seed.commit,
             best=candidate.commit,
-            changed=tuple(key for key, now in components.digests.items() if began.get(key) != now),
+            changed=tuple(key for key, now in digests.items() if began.get(key) != now),
         )
 
     def result(self, budget: Budget) -> SealedResult:
@@ -95,9 +103,9 @@ class _SealedTest:
         if self._look.tree == self._components.seed:
             return self._blank
         looks = self._looks()
-        for look in looks:
-            if look.result and self._is_same_look(look):
-                return self._reprint(msgspec.convert(look.result, SealedResult))
+        same = [look for look in looks if self._is_same_look(look)]
+        if same and same[-1].result and not self._has_older_scores():
+            return self._reprint(msgspec.convert(same[-1].result, SealedResult))
         count = len({(look.tree, look.settings) for look in (*looks, self._look)})
         # By default, room for three passes or more, of which at least one is for retries.
         rollouts = budget.rollouts or 2 * len(self._cases) * max(3, self._repetitions + 1)
@@ -115,6 +123,14 @@ class _SealedTest:
                 scheduler.ledger.write(self._tested(result))
                 self._keep_in_run(result)
         return result
+
+    def _has_older_scores(self) -> bool:
+        """Whether a judge that has since been corrected scored this test's stored rollouts."""
+        journal, components = measurements(self._store), self._components
+        ledger = Ledger(journal, journal.read())
+        trials = (trial for pair in self._pairs(ledger) for trial in pair)
+        stored = filter(None, (ledger.rollouts.get(components.key(trial)) for trial in trials))
+        return any(r.score is not None and r.judge != components.judge(r.case) for r in stored)
 
     def _reprint(self, earlier: SealedResult) -> SealedResult:
         """The same two trees may have been tested as other candidates, or in another run."""
@@ -148,20 +164,24 @@ class _SealedTest:
         events = measurements(self._store).read()
         cases = set(self._cases)
         trees = {e.tree for e in events if isinstance(e, Rollout) and e.case in cases}
-        events += [look for run in runs for look in self._store.history(run).tests]
+        # This clone's own come last, in the order in which they began and ended.
+        events[:0] = [look for run in runs for look in self._store.history(run).tests]
         looks = [event for event in events if isinstance(event, Tested)]
         return [look for look in looks if look.cases == self._look.cases or look.tree in trees]
 
-    def _measure(self, scheduler: RolloutScheduler, looks: int) -> Comparison:
+    def _pairs(self, ledger: Ledger) -> list[tuple[Trial, Trial]]:
         dice = Dice(self._history.started.dice.random_seed, "test")
         trees = self._components.seed, self._look.tree
-        ours = match(scheduler.ledger, *trees)
+        ours = match(ledger, *trees)
         draws = (
             (case, dice.repeat(place, time, *ours))
             for time in range(self._repetitions)
             for place, case in enumerate(self._cases)
         )
-        pairs = [(Trial(trees[0], *draw), Trial(trees[1], *draw)) for draw in draws]
+        return [(Trial(trees[0], *draw), Trial(trees[1], *draw)) for draw in draws]
+
+    def _measure(self, scheduler: RolloutScheduler, looks: int) -> Comparison:
+        pairs = self._pairs(scheduler.ledger)
         unpaid = sum(scheduler.stored(trial) is None for pair in pairs for trial in pair)
         usd = usual_usd(self._history.rollouts, self._components.project.settings.run.price)
         self._progress.say(
@@ -174,7 +194,7 @@ class _SealedTest:
         if unpaid * (usd or 0) > (scheduler.budget_guard.budget.usd or float("inf")) + 0.005:
             raise OutOfBudget("usd")
         scheduler.ledger.write(self._look)
-        watch = scheduler.watch_change(*trees)
+        watch = scheduler.watch_change(self._components.seed, self._look.tree)
         before, after = run_pairs(scheduler.run, pairs, "test")
         if unread := watch.problem([*before, *after]):
             raise Unfinished(unread)

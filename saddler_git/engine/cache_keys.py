@@ -23,7 +23,6 @@ A run keeps the version that it began with, so that it finds what it has paid fo
 has none of these, all versions give the same keys.
 """
 LAST_LEGACY_VERSION = 2
-_TEXT_JUDGES = "the way that the built-in judges compare"
 _VARIABLES = "a variable in `run.env` or in a linked env file"
 _GRADER = "the address or the script of the rubric's judge"
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
@@ -44,10 +43,8 @@ class CacheKeys:
         running = measuring | {"run.judge": bool(measuring["run.judge"])}
         self._running = digest(adapted.project.prefix, running)
         reads_the_seed = isinstance(self._run.judge, CustomJudge) and self._run.judge.command
-        self._is_legacy = version <= LAST_LEGACY_VERSION
+        self._is_legacy = adapted.project.legacy_cases
         revision = [] if self._is_legacy or self._run.judge not in COMPARING_JUDGES else [2]
-        if revision:
-            self._measuring[_TEXT_JUDGES] = revision
         self._judging = digest(
             measuring["run.judge"], seed if reads_the_seed else None, *grader, *revision
         )

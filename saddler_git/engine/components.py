@@ -23,14 +23,24 @@ from saddler_git.rollouts.ray.runner import RayRunner
 
 
 class Components(ExitStack):
-    """A context manager that closes every part it made. A judge's command runs in `seed`."""
+    """A context manager that closes every part it made. A judge's command runs in `seed`.
+
+    An older `key_version` brings its text judges and readable columns too, unless `corrected`.
+    """
 
     def __init__(
-        self, repository: Repository, project: Project, seed: str, key_version: int = KEY_VERSION
+        self,
+        repository: Repository,
+        project: Project,
+        seed: str,
+        key_version: int = KEY_VERSION,
+        *,
+        corrected: bool = False,
     ) -> None:
         super().__init__()
         self.repository, self.seed = repository, seed
-        adapted = adapt(project) if key_version > LAST_LEGACY_VERSION else _legacy(project)
+        is_legacy = key_version <= LAST_LEGACY_VERSION and not corrected
+        adapted = _legacy(project) if is_legacy else adapt(project)
         self.project, self.cases = adapted.project, adapted.cases
         self._guidance, self._keys = adapted.guidance, CacheKeys(adapted, seed, key_version)
         self.key, self.judge = self._keys.rollout, self._keys.judge

@@ -65,5 +65,5 @@ def sealed_results(store: RunStore, history: History) -> list[SealedResult]:
 def result_for(store: RunStore, history: History, tree: str) -> SealedResult | None:
     """The latest result for this tree, preferring one measured with the run's own settings."""
     commits = {candidate.commit for candidate in history.candidates if candidate.tree == tree}
-    results = (result for result in sealed_results(store, history) if result.best in commits)
+    results = (r for r in reversed(sealed_results(store, history)) if r.best in commits)
     return max(results, key=lambda result: (not result.changed, result.looks), default=None)
