@@ -15,6 +15,8 @@ _REWRITES = [
     for pattern, plain in (
         (r"\{,\}|,\\!", ","),
         (r"(?<=\d)(?:\\[, ]|['\u2019\u00a0\u2009\u202f])(?=\d{3}(?!\d))", ","),
+        (r"(?<![\w.,])(?<!\d )(\d{1,3}) (\d{3})(?: (\d{3}))?(?! ?\d)", r"\1\2\3"),
+        (r"(?<=\d) / (?=\d)", "/"),
         (r"[\u2010-\u2013\u2212\uff0d]", "-"),
         (r"\\\$", "$"),
         (r"\\[dtc]?frac\s*+(?:\{\s*+(-?)([\d.,]++)\s*+\}|(\d))\s*+(?:\{\s*+([\d.,]++)\s*+\}|(\d))",
@@ -114,7 +116,7 @@ def _number(token: re.Match[str]) -> Number | None:
             number **= int(token["power"])
         if token["divisor"]:
             number /= Decimal(token["divisor"])
-        if token["whole"]:
+        if token["whole"] and number < 1:
             number += Decimal(token["whole"])
     except ArithmeticError:
         return None

@@ -146,6 +146,11 @@ def test_common_shapes_load_without_handing_over_the_answer(tmp_path, row, field
     assert "secret" not in json.dumps(case.extra)
 
 
+def test_a_key_in_one_nested_row_changes_no_other_case(tmp_path):
+    files = table(lambda n: {"inputs": {"ask": f"q{n}"} | ({} if n else {"memo": 1})}, 2)
+    assert {case.input for case in every(read(tmp_path, files))} == {"q0", "q1"}
+
+
 def test_a_conversation_to_be_classified_stays_whole(tmp_path):
     files = {"c.jsonl": json.dumps({"input": CHAT, "label": "polite"})}
     assert every(read(tmp_path, files, "exact"))[0].input == CHAT

@@ -120,7 +120,9 @@ def _nested(
     if not (column := next((name for name in names if name in free), None)):
         return None
     cells = (cell_at(row.cells, column) for row in rows)
-    keys = {normalized(key) for cell in cells if isinstance(cell, dict) for key in cell}
+    # A key that only some rows have must not change the input, and so the id, of all the others.
+    each = [set(map(normalized, cell)) for cell in cells if isinstance(cell, dict) and cell]
+    keys = set.intersection(*each) if each else set()
     chosen = keys.intersection(preferred) or keys
     return f"{column}.{chosen.pop()}" if len(chosen) == 1 else column
 

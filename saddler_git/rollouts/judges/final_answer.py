@@ -13,6 +13,7 @@ from saddler_git.rollouts.judges.statements import (
     closing_statements,
     marked_statement,
     opening_statements,
+    without_adverbs,
 )
 
 _REASON = r"(?:because|since|as|which|given|due|based|not|rather)\b"
@@ -21,7 +22,8 @@ _LETTER = re.compile(
     (?i: (?:option|choice|letter) [ *]++ )?
     (?: [(\[] ([A-Za-z]) [)\]]
       | ([A-Za-z]) (?= [*_`"'”]*+ (?: [.,:;!)\]}}](?!\w) | [ ]*+(?:\n|$) | [ ][-\u2013—(]
-                                    | [ ](?:{_REASON}|is\b) ) ) )
+                                    | [ ](?:{_REASON}|is\b) ) )
+      | ([B-H]) (?= [ ][A-Z\d]\w ) )
     """,
     re.VERBOSE,
 )
@@ -48,7 +50,8 @@ _ANOTHER_CHOICE = re.compile(
 )
 _PHRASE_END = re.compile(
     rf"""
-    [.!;](?!\w) | \n | $ | \*\* | ["”}}] | [ ](?=[-\u2013(]) | — | [ ](?={_REASON})
+    [.!](?!\w) | ;(?=[ ][a-z]+[ ]) | \n | $ | \*\*
+    | ["”}}] | [ ](?=[-\u2013(]) | — | [ ](?={_REASON})
     | ,(?=[ ](?:{_REASON}|(?:it|the|a|an|with|where|who|so|but)\b))
     | [ ](?=(?:is|was)[ ](?:the|correct|right|my)\b)
     """,
@@ -84,6 +87,7 @@ def _final_choice(choice: Callable[[str], str | None], output: str) -> str | Non
 
 
 def _choice(pattern: re.Pattern[str], statement: str) -> str | None:
+    statement = without_adverbs(statement)
     if not (found := pattern.match(statement)):
         return None
     rest = statement[found.end() :]
@@ -104,6 +108,7 @@ def _gives_phrase(wanted: list[str], output: str) -> bool:
         statements = closing_statements(output)
         if not CONCLUSION.search(output):
             statements += opening_statements(output)
+    statements += list(map(without_adverbs, statements))
     return any(_starts_with(wanted, statement) for statement in statements)
 
 
@@ -131,7 +136,13 @@ def _words(text: str) -> list[str]:
     for place, part in enumerate(_NUMERAL.split(text.casefold().replace("\u2212", "-"))):
         if place % 2:
             is_grouped = re.fullmatch(r"-?\d{1,3}(,\d{3})+(\.\d+)?", part)
-            words.append(re.sub(r"\.0+$", "", part.replace(",", "") if is_grouped else part))
+            words.append(
+                re.sub(
+                    r"^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$",
+                    r"\1\2",
+                    part.replace(",", "") if is_grouped else part,
+                )
+            )
         else:
             joined = re.sub(r"(?<=\w)['\u2019]|(?<=\b\w)\.(?=\w\b)", "", part)
             words += "".join(" " if _is_punctuation(c) else c for c in joined).split()

@@ -13,7 +13,7 @@ _NOUN = r"(?:answer|option|choice|label|verdict|category|class|classification|co
 _MARKER = re.compile(
     rf"""
     <answer> | ^\#\#\#\#[ ](?=.*\s*\Z)
-    | (?<!wrong[ ]) (?<!incorrect[ ]) (?<![a-z]) answer [*_"' ]*+ (?:[:=\uff1a] | -[ ])
+    | (?<!wrong[ ]) (?<!incorrect[ ]) (?<![a-z]) answer [*_"' ]*+ (?:[:=\uff1a] | -[ ] | (?=\(\w\)))
     | (?: ^[*_\#>{{"\- ]*+ (?:(?:final|correct|best)[ _])? | (?:correct|best|final)[ ] ) {_NOUN}
       [*_"' ]*+ (?: [:\uff1a] | $ )
     | (?: ^[*_ ]*+ (?:final[ ])? answer | \b(?:the|my|our)[ ]answer
@@ -24,8 +24,10 @@ _MARKER = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
-_OPENING = re.compile(
-    r"(?:[\s:*_`\"'“\u2018>#]|-\s|(?:therefore|thus|clearly|indeed|definitely|then)\b,?\s)*+",
+_OPENING = re.compile(r"(?:[\s:*_`\"'“\u2018>#]|-\s)*+")
+_ADVERBS = re.compile(
+    r"(?:(?:therefore|thus|then|indeed|clearly|definitely|certainly|obviously|simply|probably"
+    r"|(?:most )?likely|logically|deductively),? )++",
     re.IGNORECASE,
 )
 _LATEX = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\s*\{([^{}]*)\}|\\[()\[\]]|\$|</answer>")
@@ -33,7 +35,7 @@ _ENDS_IN_OR = re.compile(r"\bor(?: maybe| perhaps| possibly)?(?: the| my)?[\s$\\
 _LEAD = re.compile(
     r"""
     ^ | ^(?:so|thus|hence|therefore|overall|well|I\ (?:think|believe|say)|I'd\ say)\b,?
-    | \b(?:is|are|was|were|(?:must|would|should|will)\ be|it's|that's|as)\b | : | (?=\*\*\w)
+    | \b(?:is|are|was|were|(?:must|would|should|will)\ be|it's|that's|as|leaves)\b | : | (?=\*\*\w)
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -90,6 +92,11 @@ def cleaned(text: str) -> str:
     text = _LATEX.sub(lambda found: found[1] or "", text)
     opening = _OPENING.match(text)
     return text[opening.end() if opening else 0 :]
+
+
+def without_adverbs(statement: str) -> str:
+    adverbs = _ADVERBS.match(statement)
+    return cleaned(statement[adverbs.end() :]) if adverbs else statement
 
 
 def _statements(sentence: str) -> Iterator[str]:
