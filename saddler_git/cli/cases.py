@@ -2,10 +2,14 @@
 
 import click
 
+from saddler_git.cli.cases_import import import_traces
 from saddler_git.cli.main import config_option
 
 
 @click.group()
 @config_option
 def cases() -> None:
-    """Look at the cases, and find the bad ones. Nothing here is paid for."""
+    """Import cases, look at them, and find the bad ones. Nothing here is paid for."""
+
+
+cases.add_command(import_traces)

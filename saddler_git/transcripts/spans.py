@@ -96,7 +96,7 @@ def _wrappers(spans: dict[tuple[str, str], Span]) -> set[tuple[str, str]]:
     found = set()
     for span in spans.values():
         key = span.trace, span.parent
-        if kind_of(span) == "model" and key in spans and kind_of(spans[key]) == "model":
+        if span.parent and key in spans and kind_of(span) == kind_of(spans[key]) == "model":
             has_counts = first(span.attributes, *_COUNTS["input_tokens"]) is not None
             found.add(key if has_counts or span.error else (span.trace, span.id))
     return found

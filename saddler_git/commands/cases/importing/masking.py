@@ -11,7 +11,7 @@ _URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/@]+(?=@)")
 _NAMED_SECRET = re.compile(
     r"""((?:password|passwd|passcode|secret|token|api[ _-]?key)["']?(?:\s*[:=]|\s+is:?)\s*["']?)"""
     # Words may follow too, as in "my password is wrong", so the value must hold more than letters.
-    r"""(?=[^\s"']{0,80}[\d_!#$%&*+@^][^\s"'])(?!\[masked)[^\s"',;]{5,}[^\s"',;.]""",
+    r"""(?=[^\s"']{0,80}(?:\d|[_!#$%&*+@^]\w))(?!\[masked)[^\s"',;]{5,}[^\s"',;.]""",
     re.IGNORECASE,
 )
 _SECRET_WORDS = ("pass", "secret", "token", "key")
