@@ -62,19 +62,51 @@ FORMATS = {
     "Langfuse traces": [
         {"id": "2", "timestamp": at(2), "sessionId": "s", "input": "B", "output": "b"},
         {"id": "1", "timestamp": at(1), "sessionId": "s", "input": {"args": ["A"], "kwargs": {}}},
-        {"id": "3", "timestamp": at(3), "input": {"question": "C", "k": 4}, "output": {"answer": "c"}},
+        {
+            "id": "3",
+            "timestamp": at(3),
+            "input": {"question": "C", "k": 4},
+            "output": {"answer": "c"},
+        },
     ],
     "Langfuse observations": [
-        {"trace_id": t, "session_id": s, "type": "GENERATION", "start_time": f"2025-01-01 00:00:0{t}.000000"}
-        | {"input": json.dumps([user(q)]), "output": json.dumps({"role": "assistant", "content": q.lower()})}
+        {
+            "trace_id": t,
+            "session_id": s,
+            "type": "GENERATION",
+            "start_time": f"2025-01-01 00:00:0{t}.000000",
+        }
+        | {
+            "input": json.dumps([user(q)]),
+            "output": json.dumps({"role": "assistant", "content": q.lower()}),
+        }
         for t, s, q in (("1", "s", "A"), ("2", "s", "B"), ("3", None, "C"))
     ],
     "LangSmith": [
         run("1", 1, {"messages": [["user", "A"]]}, {"output": "a"}, extra=THREAD),
-        run("2", 2, {"input": "B"}, {"messages": [user("B"), {"type": "ai", "content": "b"}]}, extra=THREAD),
-        run("x", 2, {"messages": [user("Rewrite B")]}, {}, run_type="llm", trace_id="2", parent_run_id="2"),
-        run("3", 3, {"messages": [[langchain("SystemMessage", "s"), langchain("HumanMessage", "C")]]},
-            {"generations": [[{"text": "c", "message": langchain("AIMessage", "c")}]]}, run_type="llm"),
+        run(
+            "2",
+            2,
+            {"input": "B"},
+            {"messages": [user("B"), {"type": "ai", "content": "b"}]},
+            extra=THREAD,
+        ),
+        run(
+            "x",
+            2,
+            {"messages": [user("Rewrite B")]},
+            {},
+            run_type="llm",
+            trace_id="2",
+            parent_run_id="2",
+        ),
+        run(
+            "3",
+            3,
+            {"messages": [[langchain("SystemMessage", "s"), langchain("HumanMessage", "C")]]},
+            {"generations": [[{"text": "c", "message": langchain("AIMessage", "c")}]]},
+            run_type="llm",
+        ),
     ],
     "Claude Code": [
         {"type": "summary", "leafUuid": "u"},
@@ -93,7 +125,7 @@ FORMATS = {
         otlp(span(1, ["A"], "a"), span(3, ["C"], "c")),
         otlp(span(2, ["A", "a", "B"], "b")),
     ],
-}  # fmt: skip
+}
 CASES = [{"turns": ["A", "B"], "observed": "b"}, {"input": "C", "observed": "c"}]
 
 

@@ -59,10 +59,11 @@ class Conversations:
     def __iter__(self) -> Iterator[Conversation]:
         """Call it once, after the last `add`. The oldest conversation comes first."""
         self._join_exchanges()
+        self._db.execute("CREATE INDEX by_conversation ON traces (conversation, start)")
         rows = self._db.execute(
-            """SELECT conversation, file, trace, asked, reply FROM traces JOIN
-               (SELECT conversation, min(start) AS began FROM traces GROUP BY conversation)
-               USING (conversation) ORDER BY began, conversation, start, traces.rowid"""
+            """SELECT conversation, file, trace, asked, reply FROM traces AS t ORDER BY
+               (SELECT min(start) FROM traces WHERE conversation = t.conversation),
+               conversation, start, rowid"""
         )
         for id, traces in groupby(rows, itemgetter(0)):
             yield _conversation(id, traces)
