@@ -22,6 +22,7 @@ bench: .venv/installed-dev
 	.venv/bin/python -m tests.benchmarks.arithmetic
 	.venv/bin/python -m tests.benchmarks.acceptance
 	.venv/bin/python -m tests.benchmarks.speed
+	.venv/bin/python -m tests.benchmarks.traces
 
 soak: .venv/installed-dev
 	.venv/bin/python -m tests.benchmarks.soak

@@ -69,6 +69,7 @@ class RunSettings(Section, frozen=True):
     retries: Annotated[int, Meta(ge=0)] = 3
     price: Price | None = None
     executor: Literal["local", "ray"] = "local"
+    capture: Literal["none", "proxy", "otel"] = "none"
 
     @property
     def scoring_command(self) -> Command | None:

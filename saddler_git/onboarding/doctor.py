@@ -84,7 +84,10 @@ class _Doctor:
             if settings.verify:
                 self._check("verify", self._verify)
             self._progress.say("Running one train case twice.")
-            if self._check("agent", samples.agent):
+            has_run = self._check("agent", samples.agent)
+            if has_run or settings.run.capture == "proxy":  # A wrong upstream may be the cause.
+                self._check("trace", samples.trace)
+            if has_run:
                 self._check("repeats", samples.repeats)
                 self._check("candidate", samples.candidate)
                 self._check("cost", partial(samples.cost, self._budget))

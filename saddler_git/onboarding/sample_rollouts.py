@@ -11,6 +11,7 @@ from saddler_git.model.dice import Dice
 from saddler_git.model.money import Budget, Spend, Usage
 from saddler_git.model.steps import Outcome
 from saddler_git.model.text import counted, one_line
+from saddler_git.onboarding.trace_check import TraceContents, check_trace
 from saddler_git.process.scratch import Scratch
 from saddler_git.rollouts.identical_repeats import fingerprint
 from saddler_git.rollouts.local import LocalRunner
@@ -37,6 +38,7 @@ class SampleRollouts:
         self._components, self._settings = components, components.project.settings
         self._scratch = scratch
         self._runs: list[_Sample] = []
+        self._last_trace = TraceContents(None, shows_steps=False)
 
     @property
     def runner(self) -> LocalRunner | RayRunner:
@@ -67,6 +69,10 @@ class SampleRollouts:
         if outcome.score != 1:
             result = f"{result} {one_line(outcome.feedback, 300)}".strip()
         return ("passed", result) if first.case is case else ("warning", f"{result}\n{failure}")
+
+    def trace(self) -> CheckResult:
+        is_enough, reason = check_trace(self._components.project, self._last_trace)
+        return "passed" if is_enough else "warning", reason
 
     def repeats(self) -> CheckResult:
         first = self._runs[-1]
@@ -112,7 +118,8 @@ class SampleRollouts:
             )
         if any(usage.usd is not None for usage in usages):
             return "passed", "Each rollout's cost is known."
-        remedy = "Set `run.price`, or write `cost_usd` to $SADDLER_OUT/result.json."
+        capture = "`run.capture` or " if self._settings.run.capture == "none" else ""
+        remedy = f"Set {capture}`run.price`, or write `cost_usd` to $SADDLER_OUT/result.json."
         if budget.usd is not None:
             return "failed", f"A rollout's cost is unknown, so a `usd` budget cannot hold. {remedy}"
         return "warning", f"A rollout's cost is unknown. {remedy}"
@@ -121,6 +128,7 @@ class SampleRollouts:
         with self._scratch.folder() as trace:
             outcome = self.runner.run(self._components.seed, case, self._repeat(), trace)
             answer = fingerprint(trace) if outcome.status == "scored" else None
+            self._last_trace = TraceContents.read(trace)
         self._runs.append(_Sample(case, outcome, answer))
         return outcome
 

@@ -6,6 +6,7 @@ from hashlib import blake2b
 from pathlib import Path
 
 from saddler_git.rollouts.trace import RECORD, STDERR, STDOUT
+from saddler_git.transcripts.transcript import TRANSCRIPT_FILES
 
 SUSPICIOUS = 20
 """Warn after this many identical repeats, if none has differed."""
@@ -16,7 +17,9 @@ def fingerprint(trace: Path) -> str:
     files = [trace / STDOUT]
     if not files[0].stat().st_size:
         written = filter(Path.is_file, trace.rglob("*"))
-        files = sorted(file for file in written if file.name not in (STDERR, RECORD))
+        files = sorted(
+            file for file in written if file.name not in (STDERR, RECORD, *TRANSCRIPT_FILES)
+        )
     return blake2b(b"\0".join(map(Path.read_bytes, files)), digest_size=8).hexdigest()
 
 

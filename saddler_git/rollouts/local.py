@@ -18,14 +18,15 @@ from saddler_git.process.children import Children
 from saddler_git.process.quotes import pieces, without_quotes
 from saddler_git.process.sandbox import use_sandbox
 from saddler_git.process.secrets import Secrets
+from saddler_git.rollouts.agent import Agent
 from saddler_git.rollouts.canary import Canary, CanaryRun, ReadTracker, keeps_atimes, run_canary
-from saddler_git.rollouts.checkout import Checkout, CheckoutSpec, CommandResult, SetupFailed
+from saddler_git.rollouts.capture.recording import Captured
+from saddler_git.rollouts.checkout import CheckoutSpec, CommandResult, SetupFailed
 from saddler_git.rollouts.checkout_builder import CheckoutBuilder
 from saddler_git.rollouts.copy_isolation import CopyIsolation
 from saddler_git.rollouts.identical_repeats import IdenticalRepeats
 from saddler_git.rollouts.judges.kinds import AgentOutput
 from saddler_git.rollouts.judges.scoring import Scoring
-from saddler_git.rollouts.judges.text import as_text
 from saddler_git.rollouts.lost_files import LostFiles
 from saddler_git.rollouts.outages import Outage, outage_of
 from saddler_git.rollouts.overlay_isolation import OverlayIsolation
@@ -59,6 +60,7 @@ class LocalRunner:
         )
         self._scoring = Scoring(self._run, self._isolation, seed, grader, self._children)
         self._repeats, self._reads = IdenticalRepeats(), ReadTracker(project.scope.component)
+        self._agent = Agent(builder)
         self._lost = LostFiles(agent_can_remove=not self.sandboxed)
         self._setup_failed: dict[str, Outcome] = {}
         """The outcome to return for each tree on which `setup` failed."""
@@ -81,15 +83,17 @@ class LocalRunner:
             try:
                 with self._isolation.checkout(spec, watch=canary) as checkout:
                     self._setup_worked.add(tree)
-                    result = self._run_agent(checkout, case, repeat, workdir)
+                    result, captured = self._agent.run(checkout, case, repeat, workdir)
                     read, missing = checkout.read(), checkout.missing()
             except SetupFailed as failure:
                 return self._without_setup(tree, failure)
             witnessed = canary and self._reads.record(checkout.watched, read)
-            record = self._write_trace(result, repeat, workdir, before, trace)
-            spent = read_result(workdir.out).usage.priced(self._run.price)
+            captured = captured.masked(self.secrets)
+            record = self._write_trace(result, captured, repeat, workdir, before, trace)
+            spent = captured.usage(read_result(workdir.out).usage, self._run.price)
             stdout_too = self._run.judge != "exit-code"
-            if outage := outage_of(result, record.failure, self._run.retry_on, stdout_too):
+            printed = outage_of(result, record.failure, self._run.retry_on, stdout_too)
+            if outage := captured.outage or printed:
                 return outage.outcome(spent, result.exit.seconds)
             outcome = self._score(record, AgentOutput(case, repeat, result.stdout, workdir))
             usage, trial = spent + outcome.usage, Trial(tree, case.id, repeat)
@@ -144,6 +148,7 @@ class LocalRunner:
         if self._grader:  # Close it first, or we would wait for rollouts being graded.
             self._grader.close()
         self._children.close()
+        self._agent.close()
 
     def _verify(self, tree: str) -> str | None:
         try:
@@ -159,19 +164,14 @@ class LocalRunner:
             return str(failure)
         return None
 
-    def _run_agent(
-        self, checkout: Checkout, case: Case, repeat: int, workdir: Workdir
-    ) -> CommandResult:
-        assert self._run.command is not None, "an adapter is turned into a command before this"
-        text = "" if case.input is None else as_text(case.input)
-        stdin, shown = text.encode(errors="replace"), replace(case, files=None)
-        env = workdir.write_case(shown, repeat, with_expected=not self._run.judge)
-        return checkout.run(
-            self._run.command, self._run.timeout, stdin=stdin, variables=env, shared=workdir.path
-        )
-
     def _write_trace(
-        self, result: CommandResult, repeat: int, workdir: Workdir, before: Snapshot, trace: Path
+        self,
+        result: CommandResult,
+        captured: Captured,
+        repeat: int,
+        workdir: Workdir,
+        before: Snapshot,
+        trace: Path,
     ) -> TraceRecord:
         """Write the trace. Do so before judging, since the judge's files may reveal the answer."""
         failure = self._storable(result.failure("The command")) if result.failed else ""
@@ -182,6 +182,8 @@ class LocalRunner:
         writer = TraceWriter(trace)
         writer.write(STDOUT, result.stdout)
         writer.write(STDERR, result.stderr)
+        if captured.transcript:
+            writer.add_transcript(captured.transcript)
         writer.add_out(workdir.out)
         writer.add_work(before)
         writer.finish(record)
@@ -195,13 +197,14 @@ class LocalRunner:
         spec, isolation = CheckoutSpec(self._seed, "agent", corrupted), self._isolation
         try:
             with self._workdir(case) as workdir, isolation.checkout(spec, watch=True) as checkout:
-                result = self._run_agent(checkout, case, repeat, workdir)
-                spent, read = read_result(workdir.out).usage, checkout.read()
+                result, captured = self._agent.run(checkout, case, repeat, workdir)
+                reported, read = read_result(workdir.out).usage, checkout.read()
         except SetupFailed as failure:
             return CanaryRun(failure.read)
+        spent = captured.usage(reported, None)
         if result.failed and not (result.exit.timed_out or spent.usd or spent.tokens):
             return CanaryRun(read)
-        usage = spent.priced(self._run.price)
+        usage = captured.usage(reported, self._run.price)
         paid = Outcome("invalid", None, "Run on broken files.", usage, result.exit.seconds)
         return CanaryRun(read, paid)
 

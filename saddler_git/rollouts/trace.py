@@ -17,6 +17,13 @@ from saddler_git.process.scratch import remove
 from saddler_git.process.secrets import Secrets
 from saddler_git.rollouts.snapshot import Snapshot
 from saddler_git.rollouts.workdir import Workdir
+from saddler_git.transcripts.markdown import to_markdown
+from saddler_git.transcripts.transcript import (
+    TRANSCRIPT_FILES,
+    TRANSCRIPT_JSON,
+    TRANSCRIPT_MD,
+    Transcript,
+)
 
 STDOUT, STDERR, RECORD, WORK = "stdout.txt", "stderr.txt", "saddler.json", "saddler-work"
 FILE_BYTES = 8 << 20
@@ -53,14 +60,27 @@ class TraceWriter:
         self._notes: dict[str, str] = {}
         self._files: dict[str, int] = {}
         self._removed: list[str] = []
+        self._reserved = {STDOUT, STDERR, RECORD, WORK}
 
     def write(self, name: str, data: bytes) -> None:
         with self._storing():
             (self._trace / name).write_bytes(data)
 
+    def add_transcript(self, transcript: Transcript) -> None:
+        self._reserved.update(TRANSCRIPT_FILES)
+        files = {
+            TRANSCRIPT_JSON: transcript.to_json(),
+            TRANSCRIPT_MD: to_markdown(transcript).encode(),
+        }
+        for name, data in files.items():
+            if len(data) <= TRACE_BYTES:
+                self.write(name, data)
+            else:
+                self._note(name, "left out: it is too large")
+
     def add_out(self, out: Path) -> None:
         for path in sorted(Snapshot(out).entries.keys() - {""}):
-            if path.partition("/")[0] in (STDOUT, STDERR, RECORD, WORK):
+            if path.partition("/")[0] in self._reserved:
                 self._note(path, f"stored as agent-{path}")
                 self._add(out / path, f"agent-{path}")
             else:

@@ -51,6 +51,8 @@ class HttpCall(NamedTuple):
     """The server ended its reply, before the agent stopped waiting."""
     error: str = ""
     """What went wrong with the connection."""
+    retry_after: str = ""
+    """The reply's header of that name."""
 
 
 def endpoint(url: str) -> str:

@@ -9,7 +9,7 @@ import msgspec
 from saddler_git.model.money import FREE, Tokens, Usage
 from saddler_git.model.value import Report
 
-TRANSCRIPT_JSON, TRANSCRIPT_MD = "transcript.json", "transcript.md"
+TRANSCRIPT_JSON, TRANSCRIPT_MD = TRANSCRIPT_FILES = "transcript.json", "transcript.md"
 
 Role = Literal["system", "user", "assistant", "tool"]
 

@@ -19,6 +19,9 @@ from saddler_git.model.money import Usage
 from saddler_git.model.steps import Outcome
 from saddler_git.rollouts.ray import file_transfer
 from saddler_git.rollouts.ray.runner import RayRunner
+from saddler_git.transcripts.transcript import Transcript
+from tests.support import calling_agent
+from tests.support.model_servers import Call, ModelServer
 from tests.support.offline import offline
 from tests.support.ray_cluster import two_nodes
 from tests.support.repo import Repo
@@ -93,6 +96,7 @@ def test_on_a_cluster(tmp_path):
     """One test, since the cluster's start is much of its cost, and its end is part of it."""
     with two_nodes() as kill:
         all_that_a_rollout_needs_travels(Repo.create(tmp_path / "repo"))
+        calls_are_captured_on_the_node(Repo.create(tmp_path / "calling"))
         toy = Stalling.make(tmp_path)
         local = Repo(shutil.copytree(toy.path, tmp_path / "local"))
         local.write({"saddler.yaml": json.dumps(toy.settings).replace('"ray"', '"local"')})
@@ -106,6 +110,18 @@ AGENT = """\
 echo "$NODE $MODEL $PLACE $(cat built data/table "$SADDLER_WORK/given") $(ls cases.jsonl)"
 cat .env > "$SADDLER_OUT/log"
 """
+
+
+def calls_are_captured_on_the_node(repo):
+    (trace := repo.path.parent / "captured").mkdir()
+    with ModelServer([Call("find"), "Sent."]) as server:
+        run = {"command": calling_agent.COMMAND, "judge": "exact", "capture": "proxy"}
+        run["env"] = {"OPENAI_BASE_URL": f"{server.url}/v1"}
+        with open_runner(repo, {"agent.py": calling_agent.AGENT}, **run) as runner:
+            outcome = runner.run(repo.tree(), Case("a", "Where?", "Sent."), 0, trace)
+    transcript = Transcript.read(trace)
+    assert (outcome.score, [call.name for call in transcript.tool_calls]) == (1, ["find"])
+    assert outcome.usage.usd == transcript.usage.usd > 0
 
 
 def all_that_a_rollout_needs_travels(repo):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from saddler_git.rollouts.outages import Outage, retry_after
 from saddler_git.transcripts.model_apis import ABANDONED, HttpCall
 from saddler_git.transcripts.transcript import ModelCall
 
@@ -10,15 +11,16 @@ _NOT_THE_AGENTS_FAULT = (401, 402, 403, 408, 429)
 _BAD_REQUEST = re.compile(r"invalid|context_length|content_filter")
 
 
-def outage_in(calls: Sequence[tuple[HttpCall, ModelCall]]) -> str:
-    """The cause, or "". A failure does not count if the same request was answered afterwards."""
-    failed: dict[bytes, str] = {}
+def outage_in(calls: Sequence[tuple[HttpCall, ModelCall]]) -> Outage | None:
+    """A failure does not count if the same request was answered afterwards."""
+    failed: dict[bytes, Outage] = {}
     for http, call in calls:
         if _service_failed(http, call):
-            failed[http.request] = call.error
+            wait = retry_after(f"{call.error} Retry-After: {http.retry_after}")
+            failed[http.request] = Outage(f"A call to the model failed: {call.error}", wait)
         elif not call.error:
             failed.pop(http.request, None)
-    return next((f"A call to the model failed: {error}" for error in failed.values()), "")
+    return next(iter(failed.values()), None)
 
 
 def _service_failed(http: HttpCall, call: ModelCall) -> bool:

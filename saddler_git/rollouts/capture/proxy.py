@@ -76,11 +76,14 @@ class _Call:
     pieces: list[bytes] = field(default_factory=list)
     is_whole: bool = False
     error: str = ""
+    retry_after: str = ""
 
     def so_far(self) -> HttpCall:
         seconds = (self.ended or time.monotonic()) - self.started
         body, reply = self.request.body, b"".join(self.pieces)
-        return HttpCall(self.url, body, self.status, reply, seconds, self.is_whole, self.error)
+        return HttpCall(
+            self.url, body, self.status, reply, seconds, self.is_whole, self.error, self.retry_after
+        )
 
 
 class ProxyRecording:
@@ -97,7 +100,7 @@ class ProxyRecording:
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             call.ended, call.status, call.error = time.monotonic(), 502, _cause(url, error)
             return refusal(502, call.error)
-        call.status = reply.status_code
+        call.status, call.retry_after = reply.status_code, reply.headers.get("retry-after", "")
         pieces = self._relay(reply, call)
         raw = ((k.decode("latin-1"), v.decode("latin-1")) for k, v in reply.headers.raw)
         headers = [pair for pair in _forwarded([*raw]) if pair[0].lower() != "content-encoding"]
@@ -116,7 +119,7 @@ class ProxyRecording:
         # A key that is written in the agent's code is in no variable, yet an error may repeat it.
         sent = {call.request.header(name) for call in calls for name in _KEY_HEADERS}
         keys = Secrets({f"API_KEY{n or ''}": key.split()[-1] for n, key in _numbered(sent)})
-        return Captured(builder.transcript().masked(keys.mask), keys.mask(outage_in(outcomes)))
+        return Captured(builder.transcript(), outage_in(outcomes)).masked(keys)
 
     def _send(self, request: Request, url: str) -> tuple[httpx2.Response, bool]:
         """The reply, and whether it is a stream with a count that the agent did not ask for."""

@@ -1,10 +1,14 @@
 """What the two ways to capture have in common."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import msgspec
 
+from saddler_git.model.money import Price, Usage
+from saddler_git.process.secrets import Secrets
+from saddler_git.rollouts.outages import Outage
 from saddler_git.transcripts.transcript import Transcript
 
 Headers = list[tuple[str, str]]
@@ -29,9 +33,19 @@ class Response(NamedTuple):
 
 
 class Captured(NamedTuple):
-    transcript: Transcript
-    outage: str = ""
-    """Why the rollout says nothing about the harness, if the model's service failed."""
+    transcript: Transcript | None = None
+    """None without `run.capture`."""
+    outage: Outage | None = None
+
+    def usage(self, reported: Usage, price: Price | None) -> Usage:
+        """What the agent reports wins, then the user's `price`, and last the list prices."""
+        seen = self.transcript.usage if self.transcript else Usage()
+        usage = Usage(reported.usd, reported.tokens or seen.tokens).priced(price)
+        return Usage(seen.usd, usage.tokens) if usage.usd is None else usage
+
+    def masked(self, secrets: Secrets) -> "Captured":
+        outage = self.outage and replace(self.outage, cause=secrets.mask(self.outage.cause))
+        return Captured(self.transcript and self.transcript.masked(secrets.mask), outage)
 
 
 class Recording(Protocol):

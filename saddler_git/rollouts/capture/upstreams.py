@@ -46,13 +46,11 @@ def find_upstreams(env: Mapping[str, str], linked: Iterable[Path]) -> list[Upstr
         values: dict[str, str] = {}
         for name, value in assignments(file):
             values[name] = Template(value).safe_substitute({**values, **env})
-        found |= {
-            name: (value, f"{name} in {file.name}") for name, value in values.items() if value
-        }
-    found |= {name: (value, name) for name, value in env.items() if value.strip()}
+        found |= {name: (value, f"from {file.name}") for name, value in values.items() if value}
+    found |= {name: (value, "from the environment") for name, value in env.items() if value.strip()}
     upstreams = []
     for variable, older, default in _VENDORS:
-        url, source = found.get(variable) or found.get(older) or (default, "the default")
+        url, source = found.get(variable) or found.get(older) or (default, "the vendor's default")
         upstreams.append(_checked(Upstream(variable, url.strip(), source)))
         if older in found:
             upstreams.append(_checked(Upstream(older, found[older][0].strip(), found[older][1])))
@@ -67,6 +65,6 @@ def _checked(upstream: Upstream) -> Upstream:
     except ValueError:
         pass
     raise UsageError(
-        f"`run.capture: proxy` cannot forward calls: {upstream.source} is no web address.",
+        f"{upstream.variable} ({upstream.source}) is no web address, so no call can be forwarded.",
         "Start it with http:// or https://, or unset it.",
     )

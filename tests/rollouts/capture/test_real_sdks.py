@@ -43,7 +43,7 @@ def test_every_sdk_gives_the_same_transcript(captured, subtests):
     for name in [f"proxy: {a}" for a in (*APIS, "pydantic-ai")] + [f"otel: {s}" for s in SPANS]:
         with subtests.test(name):
             answer, (transcript, outage) = captured[name]
-            assert (answer, outage) == (ANSWER, "")
+            assert (answer, outage) == (ANSWER, None)
             assert [(m.role, m.text) for m in transcript.messages] == [
                 ("system", SYSTEM),
                 ("user", QUESTION),
@@ -62,7 +62,7 @@ def test_every_sdk_gives_the_same_transcript(captured, subtests):
 
 def test_claude_code_runs_through_the_proxy(captured):
     answer, (transcript, outage) = captured["proxy: Claude Code"]
-    assert (answer, outage) == (ANSWER, "")
+    assert (answer, outage) == (ANSWER, None)
     assert [m.text for m in transcript.messages if m.role == "assistant"] == [ANSWER] * 2
     assert transcript.usage.usd > 0
 

@@ -108,7 +108,7 @@ def test_an_upstream_that_is_down_is_an_outage():
                 reply = client.post(slot.variables["ANTHROPIC_BASE_URL"] + "/v1/messages", json={})
             outage = recording.captured().outage
     assert reply.status_code == 502
-    assert f"the connection to {address} failed" in outage
+    assert f"the connection to {address} failed" in outage.cause
 
 
 @pytest.mark.parametrize("ending", ["broken", "silent", "error"])
@@ -142,7 +142,7 @@ def test_a_stream_is_not_held_back_and_leaving_it_is_no_outage():
             assert next(reply.iter_bytes()) == word("First")
         transcript, outage = recording.captured()
         go_on.set()
-    assert (outage, transcript.calls[0].error, transcript.usage.usd) == ("", ABANDONED, None)
+    assert (outage, transcript.calls[0].error, transcript.usage.usd) == (None, ABANDONED, None)
 
 
 @pytest.mark.parametrize("knows_the_option", [True, False])
@@ -177,7 +177,8 @@ def test_a_request_arrives_as_it_was_sent_and_its_key_is_not_kept():
     assert (asked.path, asked.body) == ("/v1/chat/completions?v=1", body)
     assert asked.header("authorization") == f"Bearer {key}"
     assert (reply.headers["retry-after"], key in reply.text) == ("7", True)
-    assert "Bad key [masked" in recording.captured().outage
+    assert "Bad key [masked" in recording.captured().outage.cause
+    assert recording.captured().outage.retry_after == 7
     assert key not in repr(recording.captured())
 
 
@@ -215,7 +216,7 @@ def test_the_upstream_is_where_the_agent_would_have_gone(tmp_path):
     )
     older = found({"OPENAI_API_BASE": "http://c.test"})
     assert older["OPENAI_BASE_URL"] == older["OPENAI_API_BASE"] == "http://c.test"
-    with pytest.raises(UsageError, match="ANTHROPIC_BASE_URL is no web address"):
+    with pytest.raises(UsageError, match=r"ANTHROPIC_BASE_URL .* is no web address"):
         found({"ANTHROPIC_BASE_URL": "gateway.test:8080"})
 
 
