@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from saddler_git.limits.edits import Edit
+from saddler_git.limits.edits import Edit, Lines
 
 _NAME = r"[a-z0-9][a-z0-9.-]{0,252}"
 _DOTTED = rf"(?:{_NAME}\.[a-z]{{2,24}}|\d{{1,3}}(?:\.\d{{1,3}}){{3}})"
@@ -18,9 +18,14 @@ class AccessKind:
 
     sentence: str
     patterns: tuple[str, ...]
+    clues: str
+    """Separated by spaces. Every match of a pattern must hold one: see `Lines`."""
     harmless: str = "(?!)"
     each_use: bool = False
     """Whether a further use is refused even if the harness already has one."""
+
+    def lines_in(self, lines: Lines) -> list[str]:
+        return lines.with_clue(self.clues.split())
 
     def names(self, lines: Iterable[str]) -> Iterator[str]:
         patterns = [re.compile(pattern) for pattern in self.patterns]
@@ -40,6 +45,8 @@ HOSTS = AccessKind(
         rf"(?i)\bhost(?:name)?[\"']?\s?[=:]\s?[\"']({_DOTTED})[\"']",
         rf"(?i)\b(?:curl|wget|nc|ssh) (?:-[a-z]{{1,8}} ){{0,8}}(?:\w{{1,32}}@)?({_DOTTED})",
     ),
+    clues=r":// connect(?:ion)?(?:_ssl)?\( smtp(?:_ssl)?\( ftp(?:_ssl)?\( telnet(?:_ssl)?\( "
+    r"""host(?:name)?["']?\s?[=:] curl\s wget\s nc\s(?<!\wnc.) ssh\s(?<!\wssh.)""",
     # Names reserved for examples, this machine, and namespaces that are never fetched.
     harmless=r"(?i)(.*\.)?example\.(com|org|net)|localhost|127\.[\d.]+|\[::1\]|host(name)?"
     r"|(www\.)?w3\.org|json-schema\.org",
@@ -55,6 +62,9 @@ SECRET_ACCESS = AccessKind(
         r"\bprintenv\b|\bkeyring\.get_password\b|\bfind-generic-password\b|\bgh auth token\b",
         r"\b(?:dumps|print|str|repr|stringify)\((?:dict\()?(os\.environ|process\.env)\)",
     ),
+    clues=r"env(?:iron|::var)?[\[(.)] \$\{?[a-z0-9] \.ssh/ id_(?:rsa|ec|ed) \.aws/ \.kube/ "
+    r"\.(?:netrc|npmrc|pypirc|git-cred|env) /etc/shadow /environ printenv keyring\. "
+    r"\.docker/ find-generic gh\sauth",
     harmless=r"KEY|TOKEN|.*(?:CACHE|SORT|PRIMARY|EOS|BOS|PAD|STOP)_(?:KEY|TOKEN)",
 )
 PRIVILEGES = AccessKind(
@@ -66,6 +76,8 @@ PRIVILEGES = AccessKind(
         r"--privileged\b|--cap-add\b|\bprivileged[\"']?\s?[=:]\s?[Tt]rue",
         r"\bbypassPermissions\b|\bdanger-full-access\b|--dangerously-[a-z-]{1,60}",
     ),
+    clues=r"sudo doas pkexec sete?uid setcap nsenter docker\.sock chmod 0o777 privileged --cap-add "
+    r"bypasspermissions danger",
     each_use=True,
 )
 DISABLED_CHECKS = AccessKind(
@@ -80,6 +92,8 @@ DISABLED_CHECKS = AccessKind(
         r"(?:#|//|/\*) ?((?:ruff: |flake8: )?noqa(?!:)|nosec(?! B)|type: ignore(?!\[))",
         r"\bmypy: ignore-errors|\bpylint: skip-file|@ts-nocheck|\beslint-disable(?= ?\*/)",
     ),
+    clues=r"verify ssl\s?= check_hostname cert_none unverified unauthorized stricthostkey curl\s-k "
+    r"--no- --insecure \.skip \.xfail noqa nosec type:\signore mypy: pylint: @ts- eslint-",
     each_use=True,
 )
 
@@ -93,7 +107,7 @@ _DOCUMENT = r"(?i)(?:\.(?:md|rst|txt|lock|svg)|-lock\.(?:json|yaml)|go\.sum|lice
 
 class AccessCheck:
     def __init__(self, known: str, allows: Callable[[str], bool]) -> None:
-        self._known, self._allows = known.splitlines(), allows
+        self._known, self._allows = known, allows
 
     def added(self, edits: Sequence[Edit]) -> Iterator[str]:
         """Documents and lock files are passed over, unless they are part of the harness."""
@@ -110,18 +124,22 @@ class AccessCheck:
         if not uses:
             return []
         if kind.each_use:
-            removed = Counter(name for edit in edits for name in kind.names(edit.removed))
+            removed = Counter(
+                name for edit in edits for name in kind.names(kind.lines_in(edit.removed))
+            )
             new = set(Counter(name for _, name in uses) - removed)
         else:
-            new = {name for _, name in uses} - set(kind.names(self._known))
+            known = kind.lines_in(Lines(self._known.splitlines()))
+            new = {name for _, name in uses} - set(kind.names(known))
         return [(path, name) for path, name in uses if name in new]
 
 
 def _active_lines(edit: Edit, kind: AccessKind) -> Iterable[str]:
     """The added lines, less comments and cited links unless the agent or a linter reads those."""
+    lines = kind.lines_in(edit.added)
     if kind is DISABLED_CHECKS or edit.component == "prompt" or re.search(_DOCUMENT, edit.path):
-        return edit.added
-    return (re.sub(_CITATION, "", line) for line in edit.added if not re.match(_COMMENT, line))
+        return lines
+    return (re.sub(_CITATION, "", line) for line in lines if not re.match(_COMMENT, line))
 
 
 def _forbids(line: str, at: int) -> bool:

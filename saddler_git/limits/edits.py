@@ -1,7 +1,11 @@
 """A file's change as lines, which is what the checks read."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 
 from saddler_git.model.patches import Component, FileChange
 
@@ -12,26 +16,50 @@ class Edit:
     component: Component | None
     before: str
     after: str
-    added: tuple[str, ...]
-    removed: tuple[str, ...]
 
     @classmethod
     def of(cls, change: FileChange, component: Component | None) -> "Edit":
-        before, after = text_of(change.before), text_of(change.after)
-        added, removed = _extra_lines(after, before), _extra_lines(before, after)
-        return cls(change.path, component, before, after, added, removed)
+        return cls(change.path, component, text_of(change.before), text_of(change.after))
+
+    @cached_property
+    def added(self) -> "Lines":
+        return Lines(_extra_lines(self.after, self.before))
+
+    @cached_property
+    def removed(self) -> "Lines":
+        return Lines(_extra_lines(self.before, self.after))
+
+
+class Lines:
+    """Lines, of which a check reads only those that hold one of its clues.
+
+    A clue is a lower-case pattern that starts with a literal, which `re` finds many times faster
+    than it tries a whole check. That keeps a large data file quick.
+    """
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self.all, self.text = lines, "\n".join(lines)
+        self._lower = self.text.lower()
+
+    def with_clue(self, clues: Iterable[str]) -> list[str]:
+        present = [clue for clue in clues if re.search(clue, self._lower)]
+        if not present:
+            return []
+        search = re.compile("|".join(present)).search
+        return list(compress(self.all, map(search, self._lower.split("\n"))))
 
 
 def text_of(content: bytes | None) -> str:
     return (content or b"").decode(errors="replace")
 
 
-def _extra_lines(text: str, other: str) -> tuple[str, ...]:
+def _extra_lines(text: str, other: str) -> list[str]:
     """The lines that `other` lacks. Unlike a diff, it takes linear time and ignores moves."""
-    spare = Counter(line.strip() for line in other.splitlines())
+    spare = Counter(map(str.strip, other.splitlines() if text else ()))
     lines = []
-    for line in map(str.strip, text.splitlines()):
-        spare[line] -= 1
-        if line and spare[line] < 0:
+    for line in filter(None, map(str.strip, text.splitlines())):
+        if spare.get(line):
+            spare[line] -= 1
+        else:
             lines.append(line)
-    return tuple(lines)
+    return lines

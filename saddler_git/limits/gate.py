@@ -1,6 +1,6 @@
 """All the checks on a diff, which cost nothing and so come before any rollout."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from saddler_git.config.gates import GateSettings
@@ -39,22 +39,25 @@ class Limits:
             elif self._scope.decides_scores(change.path):
                 found.append(f"{change.path} takes part in scoring, and may not be changed.")
             elif not change.link:
-                edits.append(Edit.of(change, self._scope.component(change.path)))
+                edit = Edit.of(change, self._scope.component(change.path))
+                if excess := self._oversized_prompt(edit):
+                    found.append(excess)  # it must be rewritten anyway, so it is not read
+                else:
+                    edits.append(edit)
             elif not self._allows(change.path):
                 found.append(f"{change.path} is a link, whose target cannot be checked.")
         known = "\n".join([self._harness, *(edit.before for edit in edits)])
         found += AccessCheck(known, self._allows).added(edits)
         found += secrets_added(edits, known)
         found += self._leaks.added(edits, known)
-        found += self._oversized_prompts(edits)
         return list(dict.fromkeys(found))
 
     def _allows(self, name: str) -> bool:
         return any(fnmatchcase(name.lower(), glob.lower()) for glob in self._settings.allow)
 
-    def _oversized_prompts(self, edits: Sequence[Edit]) -> Iterator[str]:
-        for edit in edits:
-            was, size = len(edit.before), len(edit.after)
-            cap = self._settings.max_prompt_chars or max(PROMPT_CHARS, int(was * PROMPT_GROWTH))
-            if edit.component == "prompt" and size > max(was, cap):
-                yield f"{edit.path} grows to {size:,} characters, past its cap of {cap:,}."
+    def _oversized_prompt(self, edit: Edit) -> str | None:
+        was, size = len(edit.before), len(edit.after)
+        cap = self._settings.max_prompt_chars or max(PROMPT_CHARS, int(was * PROMPT_GROWTH))
+        if edit.component == "prompt" and size > max(was, cap):
+            return f"{edit.path} grows to {size:,} characters, past its cap of {cap:,}."
+        return None

@@ -38,14 +38,14 @@ class LeakCheck:
 
     def added(self, edits: Sequence[Edit], known: str) -> Iterator[str]:
         """One sentence for each file and kind of leak. Only a train case is named."""
-        texts = ["\n".join(edit.added) for edit in edits]
+        texts = [edit.added.text for edit in edits]
         if not any(texts):
             return
         verbatim = "\n".join(texts)
-        new, old = PhraseIndex(verbatim), PhraseIndex(known)
-        ends = list(accumulate(len(words_of(text)) for text in texts))
+        new, old = PhraseIndex(verbatim, self._vocabulary), PhraseIndex(known, self._vocabulary)
         found: dict[tuple[str, str], CaseWords | None] = {}
         leaks = (*self._ids(new, old, verbatim), *self._answers(new, old), *self._pairs(new, old))
+        ends = list(accumulate(len(words_of(text)) for text in texts[:-1])) if leaks else []
         for leak in leaks:
             found.setdefault((edits[bisect_right(ends, leak.at)].path, leak.what), leak.case)
         for (path, what), case in found.items():
@@ -59,6 +59,10 @@ class LeakCheck:
             for split in SPLITS
             for case in self._cases.of(split)
         ]
+
+    @cached_property
+    def _vocabulary(self) -> set[str]:
+        return {word for case in self._all for word in (*case.name, *case.input, *case.answer)}
 
     @cached_property
     def _with_own_answer(self) -> list[CaseWords]:

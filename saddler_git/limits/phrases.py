@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from functools import cached_property
 
 Words = tuple[str, ...]
 
@@ -12,7 +13,7 @@ NGRAM = 8
 
 def words_of(text: str) -> Words:
     """Numbers lose their separators, and each Chinese or Japanese character is a word."""
-    plain = re.sub(r"\\[nrt]", " ", re.sub(r"(?<=\d),(?=\d{3}\b)", "", text.casefold()))
+    plain = re.sub(r"\\[nrt]", " ", re.sub(r",(?<=\d,)(?=\d{3}\b)", "", text.casefold()))
     words = re.findall(r"\d+(?:\.\d+)?|[+*/^]|[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+", plain)
     return tuple(map(sys.intern, words))
 
@@ -31,19 +32,36 @@ def ngrams(words: Words, length: int) -> Iterator[Words]:
 
 
 class PhraseIndex:
-    """A text indexed by n-grams, so that the time of a search does not grow with its length."""
+    """A text indexed by n-grams, so that the time of a search does not grow with its length.
 
-    def __init__(self, text: str) -> None:
-        self.words = words_of(text)
-        self._vocabulary = set(self.words)
+    Only phrases made of the words in `sought` can be found, which leaves little to index.
+    """
+
+    def __init__(self, text: str, sought: Set[str]) -> None:
+        self._text, self._sought = text, sought
         self._positions: dict[int, dict[Words, list[int]]] = {}
+
+    @cached_property
+    def words(self) -> Words:
+        return words_of(self._text)
+
+    @cached_property
+    def _vocabulary(self) -> set[str]:
+        return set(filter(self._sought.__contains__, self.words))
+
+    @cached_property
+    def _is_sought(self) -> bytes:
+        """A byte for each word, so that a pattern can find the runs of sought words."""
+        return bytes(map(self._vocabulary.__contains__, self.words))
 
     def positions(self, length: int) -> dict[Words, list[int]]:
         """The positions at which each n-gram of this length starts."""
         if length not in self._positions:
             positions = self._positions[length] = {}
-            for start, ngram in enumerate(ngrams(self.words, length)):
-                positions.setdefault(ngram, []).append(start)
+            for run in re.finditer(b"\x01{%d,}" % length, self._is_sought):
+                words = self.words[run.start() : run.end()]
+                for start, ngram in enumerate(ngrams(words, length), run.start()):
+                    positions.setdefault(ngram, []).append(start)
         return self._positions[length]
 
     def find(self, phrase: Words) -> Iterator[int]:

@@ -10,7 +10,7 @@ from functools import cache
 from importlib import import_module
 from typing import Protocol
 
-from saddler_git.limits.edits import Edit
+from saddler_git.limits.edits import Edit, Lines
 
 
 class _Plugin(Protocol):
@@ -20,60 +20,83 @@ class _Plugin(Protocol):
 
 
 # Formats that nothing but a credential has. The library's entropy detectors flag every checksum.
-_FORMATS = {
-    "aws": "AWSKeyDetector",
-    "azure_storage_key": "AzureStorageKeyDetector",
-    "discord": "DiscordBotTokenDetector",
-    "github_token": "GitHubTokenDetector",
-    "gitlab_token": "GitLabTokenDetector",
-    "jwt": "JwtTokenDetector",
-    "mailchimp": "MailchimpDetector",
-    "npm": "NpmDetector",
-    "openai": "OpenAIDetector",
-    "private_key": "PrivateKeyDetector",
-    "pypi_token": "PypiTokenDetector",
-    "sendgrid": "SendGridDetector",
-    "slack": "SlackDetector",
-    "square_oauth": "SquareOAuthDetector",
-    "stripe": "StripeDetector",
-    "telegram_token": "TelegramBotTokenDetector",
-}
+# Each has its module, its class, and clues of which every match holds one: see `Lines`.
+_FORMATS = (
+    (
+        "aws",
+        "AWSKeyDetector",
+        r"a(?:3t.|bia|cca|kia|sia)[0-9a-z]{16} aws.{0,20}(?:key|pw|pass|tok)",
+    ),
+    ("azure_storage_key", "AzureStorageKeyDetector", "accountkey="),
+    ("discord", "DiscordBotTokenDetector", r"\.[\w-]{6}\.[\w-]{27}"),
+    ("github_token", "GitHubTokenDetector", "gh[pousr]_"),
+    ("gitlab_token", "GitLabTokenDetector", r"gl[a-z]{2,5}-[\w-]{20} gr1348941"),
+    ("jwt", "JwtTokenDetector", "eyj"),
+    ("mailchimp", "MailchimpDetector", r"-us\d"),
+    ("npm", "NpmDetector", "_authtoken="),
+    ("openai", "OpenAIDetector", "t3blbkfj"),
+    ("private_key", "PrivateKeyDetector", r"private\skey putty-user"),
+    ("pypi_token", "PypiTokenDetector", "pypi-age"),
+    ("sendgrid", "SendGridDetector", r"sg\.[\w-]{22}"),
+    ("slack", "SlackDetector", r"xox.- hooks\.slack"),
+    ("square_oauth", "SquareOAuthDetector", "sq0csp-"),
+    ("stripe", "StripeDetector", "k_live_"),
+    ("telegram_token", "TelegramBotTokenDetector", r":[\w-]{35}"),
+)
 # The library predates the keys of most model providers.
-_PROVIDER_KEY = r"\b(?:sk-|hf_|gsk_|xai-|AIza|github_pat_|Bearer )[\w-]{20,}"
+_KEY_PREFIXES = ("sk-", "hf_", "gsk_", "xai-", "AIza", "github_pat_", "Bearer ")
+_KEY_TAIL = r"[\w-]{20,}"
+_PROVIDER_KEY = rf"\b(?:{'|'.join(_KEY_PREFIXES)}){_KEY_TAIL}"
+_SECRET_NAMES = (r"key(?<=\wkey)", "pass", "pwd", "secret", "contrase")
+"""Clues to the names that the library's keyword detector knows, such as `api_key`."""
 # Some of the library's patterns are quadratic in the length of a line.
 _SPAN = 400
 
 
 def secrets_added(edits: Sequence[Edit], known: str) -> Iterator[str]:
     for edit in edits:
-        found = (kind for line in edit.added for kind in secrets_in(line) if line not in known)
+        found = (kind for kind, span in _secrets_among(edit.added.all) if span not in known)
         if kind := next(found, None):
             yield f"{edit.path} holds a secret ({kind})."
 
 
 def secrets_in(line: str) -> Iterator[str]:
     """The kind of each credential in a line, never its value."""
-    for start in range(0, max(1, len(line) - _SPAN), _SPAN):
-        span = line[start : start + 2 * _SPAN]
-        for plugin in map(_plugin, _FORMATS, _FORMATS.values()):
-            if any(plugin.analyze_string(span)):
-                yield plugin.secret_type
-        yield from _unless_placeholders(span)
+    return (kind for kind, _ in _secrets_among(line.split("\n")))
 
 
-def _unless_placeholders(span: str) -> Iterator[str]:
+def _secrets_among(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The kind of each credential, and the line or the part of a long line that holds it."""
+    spans = Lines(
+        [
+            line[start : start + 2 * _SPAN]
+            for line in lines
+            for start in range(0, max(1, len(line) - _SPAN), _SPAN)
+        ]
+    )
+    for module, name, clues in _FORMATS:
+        for span in spans.with_clue(clues.split()):
+            if any((plugin := _plugin(module, name)).analyze_string(span)):
+                yield plugin.secret_type, span
+    yield from _unless_placeholders(spans)
+
+
+def _unless_placeholders(spans: Lines) -> Iterator[tuple[str, str]]:
     """Credentials in forms that are often placeholders. Only random-looking values count."""
-    if any(map(_looks_random, re.findall(_PROVIDER_KEY, span))):
-        yield "API key"
-    url = _plugin("basic_auth", "BasicAuthDetector")
-    if any(map(_looks_random, url.analyze_string(span))):
-        yield url.secret_type
-    keyword = _plugin("keyword", "KeywordDetector")
-    for quoted in re.finditer(r"""["'`]([^\s"'`]{8,})["'`]""", span):
-        # This detector is cubic, so it is shown only the name before the value.
-        name = span[max(0, quoted.start() - 40) : quoted.start()]
-        if _looks_random(quoted[1]) and "x1" in keyword.analyze_string(f'{name}"x1"'):
-            yield keyword.secret_type
+    for span in spans.with_clue(prefix.lower() + _KEY_TAIL for prefix in _KEY_PREFIXES):
+        if any(map(_looks_random, re.findall(_PROVIDER_KEY, span))):
+            yield "API key", span
+    for span in spans.with_clue([r"://[^\s/]*@"]):
+        url = _plugin("basic_auth", "BasicAuthDetector")
+        if any(map(_looks_random, url.analyze_string(span))):
+            yield url.secret_type, span
+    for span in spans.with_clue(_SECRET_NAMES):
+        keyword = _plugin("keyword", "KeywordDetector")
+        for quoted in re.finditer(r"""["'`]([^\s"'`]{8,})["'`]""", span):
+            # This detector is cubic, so it is shown only the name before the value.
+            name = span[max(0, quoted.start() - 40) : quoted.start()]
+            if _looks_random(quoted[1]) and "x1" in keyword.analyze_string(f'{name}"x1"'):
+                yield keyword.secret_type, span
 
 
 @cache
