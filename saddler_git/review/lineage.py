@@ -1,8 +1,11 @@
 """Flattens a candidate's ancestry into a series of diffs, and applies those that a target lacks."""
 
+import logging
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from saddler_git.evodag.merging import merge_trees
 from saddler_git.evodag.repository import Repository
@@ -10,6 +13,7 @@ from saddler_git.model.candidates import Candidate
 from saddler_git.model.history import History
 from saddler_git.review.already_merged import TreeDiff, unshipped
 
+log = logging.getLogger("saddler_git")
 _COMMITS_READ = 100
 
 
@@ -25,24 +29,61 @@ def still_to_ship(
     repository: Repository, history: History, candidate: Candidate, target: str
 ) -> Replay:
     """Apply to the commit `target` those of the candidate's diffs that it lacks."""
-    return _apply_missing(repository, _linearize(repository, history, candidate, target), target)
+    own = _seed_commits(repository, history, target) if candidate.parents else []
+    series = _linearize(repository, history, candidate, target, own)
+    return _apply_missing(repository, series, target)
 
 
 def previously_shipped(
     repository: Repository, diffs: Sequence[TreeDiff], seed: str, target: str
 ) -> set[int]:
-    """The candidates whose diffs reached `target` at some time since the seed.
+    """The candidates whose diffs reached `target` at some time since the seed."""
+    patches = [diff for diff in diffs if diff.candidate.number]
+    return {diff.candidate.number for diff in _once_shipped(repository, patches, seed, target)}
+
+
+def _once_shipped(
+    repository: Repository, diffs: Sequence[TreeDiff], start: str, target: str
+) -> list[TreeDiff]:
+    """The diffs that reached `target` at some time since the commit `start`.
 
     It compares file contents, since a squash merge may drop the trailers.
     """
-    files = sorted({file for diff in diffs for file in diff.files})
-    asked = "rev-list", "--first-parent", "--reverse", f"-{_COMMITS_READ}", f"{seed}..{target}"
+    if not (files := sorted({file for diff in diffs for file in diff.files})):
+        return []
+    asked = "rev-list", "--first-parent", "--reverse", f"-{_COMMITS_READ}", f"{start}..{target}"
     commits = repository.git("--literal-pathspecs", *asked, "--", *files).split()
     lacking = (
-        {diff.candidate.number for diff in unshipped(repository, diffs, repository.tree_of(commit))}
-        for commit in (seed, *commits)
+        {diff.candidate.commit for diff in unshipped(repository, diffs, repository.tree_of(commit))}
+        for commit in (start, *commits)
     )
-    return {number for before, after in pairwise(lacking) for number in before - after}
+    arrived = {commit for before, after in pairwise(lacking) for commit in before - after}
+    return [diff for diff in diffs if diff.candidate.commit in arrived]
+
+
+def _seed_commits(repository: Repository, history: History, target: str) -> list[TreeDiff]:
+    """The user's commits that lead from `target` to the seed, on which the patches were measured.
+
+    One that the target took by a squash is left out, even if it has changed those lines since.
+    """
+    seed = history.seed
+    if not (fork := repository.git.maybe("merge-base", seed.commit, target)):
+        log.warning(
+            "The seed and the target share no history here, so commits that only the seed has are "
+            "left out. In a shallow clone, run `git fetch --unshallow`."
+        )
+    if not fork or fork == seed.commit:
+        return []
+    flags = "--reverse", "--topo-order", "--no-merges", "--no-commit-header", "--format=%H %T %s"
+    diffs = []
+    for row in repository.git("rev-list", *flags, f"{target}..{seed.commit}").split("\n"):
+        commit, tree, title = [*row.split(" ", 2), "", ""][:3]
+        if before := row and repository.git.maybe("rev-parse", "--verify", f"{commit}^^{{tree}}"):
+            own = replace(seed, commit=commit, tree=tree, title=title)
+            diffs.append(TreeDiff.between(repository, own, before, tree))
+    diffs = _ending_in(repository, _replay(repository, diffs, repository.tree_of(fork)), seed)
+    shipped = _once_shipped(repository, diffs, fork, target)
+    return [diff for diff in diffs if diff not in shipped]
 
 
 def extra_in_target(
@@ -81,13 +122,13 @@ def _apply_missing(repository: Repository, series: Sequence[TreeDiff], commit: s
 
 
 def _linearize(
-    repository: Repository, history: History, last: Candidate, target: str
+    repository: Repository, history: History, last: Candidate, target: str, own: list[TreeDiff]
 ) -> list[TreeDiff]:
-    """The diffs from the seed to `last`. Each starts from the tree that the one before ends in."""
+    """The diffs of the seed's `own` commits, and then those that lead from the seed to `last`."""
     first_parents = [last]
     while first_parents[-1].parents:
         first_parents.append(history.candidates[first_parents[-1].parents[0]])
-    series: list[TreeDiff] = []
+    series = list(own)
     for candidate in reversed(first_parents[:-1]):
         parent, outsider = history.candidates[candidate.parents[0]], candidate.outsider
         if outsider and repository.git.maybe("merge-base", outsider, target) == outsider:

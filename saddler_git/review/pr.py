@@ -17,7 +17,7 @@ from saddler_git.model.candidates import Candidate
 from saddler_git.model.errors import Refused, Unfinished
 from saddler_git.model.history import History
 from saddler_git.model.money import Budget
-from saddler_git.model.text import counted, listed
+from saddler_git.model.text import counted, listed, one_line
 from saddler_git.model.value import Report
 from saddler_git.review.branch import commit_diffs, point_branch
 from saddler_git.review.forges import Branches, Forge, forge_of
@@ -57,7 +57,9 @@ class PrResult(Report, frozen=True, kw_only=True):
     branch: str | None = None
     commit: str | None = None
     candidates: tuple[int, ...] = ()
-    """The candidate of each commit."""
+    """The candidate of each commit. It is 0 for one of `seed_commits`."""
+    seed_commits: tuple[str, ...] = ()
+    """The user's own commits that the seed has and the target lacks."""
     offered_again: tuple[int, ...] = ()
     """The candidates that the target once had, and has lost since."""
     title: str = ""
@@ -77,8 +79,8 @@ def create_pr(
     remote = (
         Remote.named(repository, options.remote) if options.remote else Remote.usual(repository)
     )
-    prefix = f"saddler/{history.name}/pr-"
-    with fetch_target(repository, remote, options.target, prefix) as (target, remote_refs):
+    prefix, seed = f"saddler/{history.name}/pr-", history.seed.commit
+    with fetch_target(repository, remote, options.target, prefix, seed) as (target, remote_refs):
         blank = PrResult(
             run=history.name, candidate=candidate.number, target=target.name, base=target.commit
         )
@@ -111,6 +113,7 @@ def create_pr(
         branch=branch,
         commit=tip,
         candidates=tuple(each.candidate.number for each in to_ship),
+        seed_commits=tuple(each.candidate.commit for each in to_ship if each.is_own),
         offered_again=tuple(each.candidate.number for each in to_ship if each.again),
         title=pr_text.title,
         body=pr_text.body,
@@ -139,6 +142,12 @@ def _build(
         )
     if replay.conflicts:
         first = replay.conflicts[0]
+        if not first.candidate.number:
+            raise Refused(
+                f"The run began on your commit {_own_name(first.candidate)}, which conflicts with "
+                f"{target.name} in {listed(first.files)}. Nothing was changed.",
+                f"Bring that commit into {target.name} first, and repeat the command.",
+            )
         raise Refused(
             f"Candidate {first.candidate.number} conflicts with {target.name} in "
             f"{listed(first.files)}. Nothing was changed.",
@@ -154,6 +163,15 @@ def _build(
             f"that was meant, run `git saddler revert NUMBER {run}`, and give `pr` the number of "
             "that revert."
         )
+    if own := [diff for diff in replay.diffs if not diff.candidate.number]:
+        is_refused = any(scope.decides_scores(path) for diff in own for path in diff.files)
+        advice = " They change cases, the scorer or the settings: it is best to merge them first."
+        log.warning(
+            f"The run began on commits of yours that {target.name} lacks, so the request holds "
+            f"them too: {listed([_own_name(diff.candidate) for diff in own])}."
+            + advice
+            * is_refused
+        )
     commits = commit_diffs(repository, replay.diffs, target.commit)
     return [
         PrCommit(
@@ -164,6 +182,10 @@ def _build(
         )
         for diff, commit in zip(replay.diffs, commits, strict=True)
     ]
+
+
+def _own_name(own: Candidate) -> str:
+    return f"{own.commit[:7]} ({one_line(own.title, 60)})"
 
 
 def _names(candidates: Iterable[int]) -> str:

@@ -32,6 +32,11 @@ class PrCommit:
     again: bool
     """The target had it once, and has lost it since."""
 
+    @property
+    def is_own(self) -> bool:
+        """Whether it is a commit of the user's on which the run began, and not a patch."""
+        return self.candidate.operation == "seed"
+
 
 @dataclass(frozen=True)
 class PrText:
@@ -45,7 +50,8 @@ class PrText:
     @property
     def title(self) -> str:
         more = f" (and {len(self.commits) - 1} more)" if self.commits[1:] else ""
-        return inert(one_line(self.commits[0].candidate.title, _MAX_TITLE) + more)
+        first = min(self.commits, key=lambda commit: commit.is_own)
+        return inert(one_line(first.candidate.title, _MAX_TITLE) + more)
 
     @property
     def body(self) -> str:
@@ -77,6 +83,12 @@ class PrText:
                 "been taken out or rewritten since. If that was meant, run "
                 "`git saddler revert NUMBER` and give `git saddler pr` the number of that revert."
             )
+        if own := [commit.candidate.commit[:7] for commit in self.commits if commit.is_own]:
+            yield (
+                f"**This includes {counted(len(own), 'commit')} that the run began on: "
+                f"{listed(own)}.** The patches were measured on top of that work. The result on "
+                "the test split is for the patches alone; the gates judge all of it."
+            )
         yield "## On the test split"
         yield self._test_result()
 
@@ -107,13 +119,15 @@ class PrText:
 
     def _facts(self, commit: PrCommit) -> Iterator[tuple[str, str]]:
         candidate, dev = commit.candidate, self.history.dev.get(commit.candidate.number)
+        files = listed([f"{p} ({part or 'not harness'})" for p, part in commit.files.items()])
+        if commit.is_own:
+            yield "Part of the seed", f"a copy of {candidate.commit[:7]}, commit {commit.id[:7]}"
+            yield "Touches", files
+            return
         kind = candidate.patch_type or candidate.operation
         yield f"Candidate {candidate.number}", f"{kind}, commit {commit.id[:7]}"
         yield "Diagnosis", candidate.diagnosis or candidate.reason
-        yield (
-            "Touches",
-            listed([f"{p} ({part or 'not harness'})" for p, part in commit.files.items()]),
-        )
+        yield "Touches", files
         scores = [f"train {trailers.means(candidate.train)}"] if candidate.train else []
         scores += [trailers.totals(candidate.confirm)] if candidate.confirm else []
         scores += [f"dev {trailers.score(dev)}"] if dev else []

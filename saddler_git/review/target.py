@@ -19,7 +19,7 @@ class TargetBranch(NamedTuple):
 
 @contextmanager
 def fetch_target(
-    repository: Repository, remote: Remote | None, name: str | None, prefix: str
+    repository: Repository, remote: Remote | None, name: str | None, prefix: str, seed: str
 ) -> Iterator[tuple[TargetBranch, Mapping[str, str]]]:
     """Yields the target and the remote's branches. The target and `prefix*` are fetched."""
     remote_refs: dict[str, str] = {}
@@ -33,14 +33,19 @@ def fetch_target(
     with ExitStack() as stack:
         if remote and wanted:
             remote_refs |= stack.enter_context(remote.fetched(*wanted))
-            _warn_of_unpushed(repository, target, remote)
+            _warn_of_unpushed(repository, target, remote, seed)
         yield target, remote_refs
 
 
-def _warn_of_unpushed(repository: Repository, target: TargetBranch, remote: Remote) -> None:
+def _warn_of_unpushed(
+    repository: Repository, target: TargetBranch, remote: Remote, seed: str
+) -> None:
     span = f"{target.commit}..refs/heads/{target.name}"
-    if repository.git.maybe("rev-list", "-1", span):
-        log.warning(f"Your {target.name} has commits that {remote.name} lacks. They are left out.")
+    if repository.git.maybe("rev-list", "-1", span, f"^{seed}"):
+        log.warning(
+            f"Your {target.name} has commits that {remote.name} and the run lack. "
+            "They are left out."
+        )
 
 
 def _find(

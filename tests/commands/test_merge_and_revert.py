@@ -66,6 +66,8 @@ def test_reverting_a_good_patch_is_rejected_and_rollback_overrules_that(toy):
     assert toy.known(revert["commit"]) == both - first
     assert {("Operation", "revert"), ("Reverts", "1")} <= set(toy.trailers(revert["commit"]))
     assert toy.json("status")["best_candidate"] == 2
+    named = [case for key, case in toy.trailers(revert["commit"]) if key == "Regressed"]
+    assert named and all(case.startswith("train") for case in named)
 
     toy.saddler("rollback", revert["number"])
     assert toy.json("status")["kept"] == [2]

@@ -1,6 +1,7 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from saddler_git.evodag.merging import merge_trees
 from saddler_git.evodag.repository import Repository, TreeEntry
@@ -209,3 +210,26 @@ def test_a_patch_that_only_removes_lines_is_not_taken_for_one_that_was_shipped(r
     run.land(prompt="a z more")
     run.land(prompt="a rule z more")
     assert previously_shipped(run.repository, run.replay().diffs, seed, run.main) == {2}
+
+
+def begin_on_a_branch(run, *changes):
+    """Start the run again from these commits, which main lacks, with one patch."""
+    main = run.main
+    own = [run.land(**files) for files in changes]
+    seed = replace(run.history.seed, commit=own[-1], tree=run.repository.tree_of(own[-1]))
+    run.history, run.main = History(replace(run.history.started, seed=seed)), main
+    run.add(0, prompt="top a")
+    return own
+
+
+def test_the_seeds_own_commits_are_shipped_until_the_target_has_had_them(run):
+    own = begin_on_a_branch(run, {"model": "large"}, {"tool": "t u"})
+    run.land(README="moved")
+    assert run.ships("model", "tool", "prompt") == ([0, 0, 1], "large", "t u", "top a")
+    assert [diff.candidate.commit for diff in run.replay().diffs[:2]] == own
+    run.land(model="large")
+    assert run.ships("model", "tool") == ([0, 1], "large", "t u")
+    run.land(model="larger")
+    assert run.ships("model", "tool") == ([0, 1], "larger", "t u")
+    run.land(tool="other")
+    assert [diff.candidate.commit for diff in run.replay().conflicts] == own[1:]

@@ -49,7 +49,7 @@ def test_no_net_loss_lists_a_regression_and_a_margin_needs_more_pairs(repo, file
 
 
 def test_a_variable_reaches_the_changes_agent_and_neither_the_base_nor_the_judge(repo, files):
-    judge = """[ -n "$FORGET" ] || grep -q right "$SADDLER_OUTPUT"; echo '{"score": '$((!$?))}\n"""
+    judge = """[ -n "$FORGET" ] || grep -q right; echo '{"score": '$((!$?))}\n"""
     files["saddler.yaml"] = files["saddler.yaml"].replace("exact", "{command: sh ./judge.sh}")
     repo.commit(files | {"judge.sh": judge})
     command = "accept", "HEAD", "--rule", "matched", "--env", "MY_KEY=k3y-0f-a-m0del"

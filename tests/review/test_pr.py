@@ -137,3 +137,15 @@ def test_gh_opens_a_request_updates_it_and_gets_none_that_was_rejected(toy, monk
         toy.git("push", "-q", "origin", "main")
         assert "was not sent" in toy.saddler("pr", code=1).stderr
         assert origin.git("rev-parse", BRANCH) == sent
+
+
+def test_a_commit_that_the_run_began_on_is_in_the_request_and_named(toy):
+    toy.git("switch", "-qc", "switch")
+    own = toy.commit({"model.txt": "large\n"}, "Switch the model")
+    toy.saddler("iterate", "--new", "--iterations", 1, "--preset", "autosaddler")
+    done = toy.saddler("pr", "--target", "main", "--rollouts", 1, "--json", code=3)
+    result = json.loads(done.stdout)
+    assert (result["candidates"], result["seed_commits"]) == ([0, 1], [own])
+    assert toy.tree(result["commit"]) == toy.tree("saddler/run-2/best")
+    assert "Switch the model" in done.stderr and "### Switch the model" in result["body"]
+    assert "Switch" not in result["title"]
