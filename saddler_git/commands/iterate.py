@@ -91,7 +91,9 @@ def _drive(
         except OptimizerFailed:
             run.ledger.write(Stopped("optimizer", False, budget_guard.minutes))
             raise
-        run.ledger.write(Stopped(reason, True, budget_guard.minutes))
+        least = search.least(lab)
+        lacking = least if history.total.rollouts < least else 0
+        run.ledger.write(Stopped(reason, True, budget_guard.minutes, lacking))
 
 
 def _stalled(history: History) -> str:

@@ -77,6 +77,8 @@ class Stopped(Tagged, tag="stopped", frozen=True):
     reason: str
     finished: bool
     minutes: float = 0.0
+    least_rollouts: int = 0
+    """What it takes to keep one patch, where the run has had fewer rollouts than that."""
 
 
 class Tested(Tagged, tag="tested", frozen=True, kw_only=True):

@@ -127,7 +127,9 @@ def test_a_rubric_of_unknown_cost_is_named_where_the_agent_reports_its_own(tmp_p
 
 def test_a_budget_that_buys_no_patch_says_so_before_spending(tmp_path):
     toy = Toy.make(tmp_path)
-    assert "buys no patch" in toy.saddler("iterate", "--rollouts", 8).stderr
+    done = toy.saddler("iterate", "--rollouts", 2)
+    least = done.stderr.partition("buys no patch: to keep one takes ")[2].split()[0]
+    assert f"iterate --rollouts {least} " in done.stdout
     assert toy.paid() == []
 
 

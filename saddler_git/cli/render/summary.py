@@ -1,5 +1,7 @@
 """A run's summary, as `status` and the end of `iterate` print it."""
 
+import math
+
 from saddler_git.cli.options import suggested_command
 from saddler_git.cli.render.output import dollars, print_commands, print_table, say, say_row, text
 from saddler_git.engine.summary import StageSpend, Summary, why_stopped
@@ -63,9 +65,21 @@ def print_next(history: History, summary: Summary) -> None:
             steps["test"] = "measure the gain"
         steps["pr"] = "review best, and ship it"
     if limit := getattr(summary.budget, summary.stop_reason or "", None):
-        steps[f"iterate --{summary.stop_reason} {2 * limit:.10g}"] = "go on for as much again"
+        least = _least_limit(history, summary)
+        why = "go on for as much again" if least <= 2 * limit else "make room for one patch"
+        steps[f"iterate --{summary.stop_reason} {max(2 * limit, least):.10g}"] = why
     say("\nNext:")
     print_commands({suggested_command(command): why for command, why in steps.items()})
+
+
+def _least_limit(history: History, summary: Summary) -> int:
+    """The limit that stopped the run, raised to cover the rollouts of one patch."""
+    rollouts, spend = history.stopped.least_rollouts if history.stopped else 0, summary.spend
+    if summary.stop_reason == "rollouts":
+        return rollouts
+    if summary.stop_reason in ("usd", "tokens") and spend.rollouts:
+        return math.ceil(rollouts * float(getattr(spend, summary.stop_reason)) / spend.rollouts)
+    return 0
 
 
 def _row(stage: StageSpend) -> tuple[str, ...]:
