@@ -8,6 +8,7 @@ moved. Further passes weigh the gains against the drops.
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
+from saddler_git.model.candidates import Verdict
 from saddler_git.model.errors import OutOfBudget
 from saddler_git.model.value import Value
 from saddler_git.stats.case_sample import DROP, GAIN, CaseSample
@@ -66,6 +67,7 @@ class SequentialTest:
         self._tests, self._is_apart = GainAndDropTests(cases, dev, alpha, apart, margin), apart
         self._samples = self._tests.samples
         self._rule, self._margin, self._pairs_left = rule, margin, pairs
+        self._verdict: Verdict = "inconclusive"
 
     def decide(self, measure: Measure) -> Decision:
         tests, limit = self._tests, None
@@ -90,11 +92,13 @@ class SequentialTest:
 
     def _look_further(self, measure: Measure) -> bool:
         """Measure what would help most. False if nothing would."""
+        self._verdict = self._tests.finding(self._rule).verdict
+        suspects = self._worth_another_pair()
         if self._distrusts_stored_side():
             self._renew_stored_side(measure)
-        elif self._needs_a_pass_first() and len(self._samples) <= self._pairs_left:
+        elif len(self._samples) <= self._pairs_left and self._needs_a_pass_first(len(suspects)):
             self._run_pass(measure)
-        elif suspects := self._worth_another_pair():
+        elif suspects:
             self._draw(measure, suspects[: max(1, self._pairs_left)], in_pass=False)
         elif self._could_learn_from_a_pass():
             # If the passes so far show nothing, run one only if two would fit.
@@ -132,7 +136,7 @@ class SequentialTest:
             sample.replace_first_pair(before, after)
         self._mark_suspects([sample for sample in self._samples if sample.passes])
 
-    def _needs_a_pass_first(self) -> bool:
+    def _needs_a_pass_first(self, suspects: int) -> bool:
         """Only whole passes tell the net difference, so `no-net-loss` spends on them first.
 
         The other rules keep room for a second pass, where a gain on some cases awaits one.
@@ -141,7 +145,7 @@ class SequentialTest:
         if not tests.has_enough_valid_pairs:
             return False
         if self._rule != "no-net-loss":
-            is_last_chance = self._pairs_left < len(self._samples) + len(self._worth_another_pair())
+            is_last_chance = self._pairs_left < len(self._samples) + suspects
             is_awaited = tests.passes == 1 and tests.gain.shown and self._is_undecided()
             return is_awaited and is_last_chance and not self._is_steady()
         if self._margin is not None:
@@ -188,7 +192,7 @@ class SequentialTest:
             if len(sample.replications) < enough or not test.shown
         }
         on_dev = tests.dev_drop.lead > 0 and not tests.dev_drop.shown
-        if on_dev and tests.finding(self._rule).verdict == "accepted":
+        if on_dev and self._verdict == "accepted":
             wanted |= {sample.case: sample for sample in tests.dev_drop.suspects}
         # Give up on a case that the base keeps failing to score, or the loop would never end.
         return [sample for sample in wanted.values() if sample.dropped < 3]
@@ -203,8 +207,7 @@ class SequentialTest:
         return all(len(set(sample.differences)) <= 1 for sample in self._samples)
 
     def _is_undecided(self) -> bool:
-        verdict = self._tests.finding(self._rule).verdict
-        return self._rule != "no-regression" and verdict == "inconclusive"
+        return self._rule != "no-regression" and self._verdict == "inconclusive"
 
     def _moved_cases(self, test: OneSidedTest, direction: int) -> tuple[str, ...]:
         if self._rule == "matched":

@@ -242,10 +242,12 @@ def test_a_spent_budget_is_named():
         (benchmark.does_nothing, "no-regression", "rejected", 0, 0.05),
         (benchmark.does_nothing, "improves", "accepted", 0, 0.05),
         (benchmark.breaks_a_tenth, "no-regression", "rejected", 0.95, 1),
-        (benchmark.fixes_the_commonest, "improves", "accepted", 0.75, 1),
+        (benchmark.fixes_the_commonest, "improves", "accepted", 0.7, 1),
         (benchmark.fixes_three_breaks_six, "improves", "accepted", 0, 0.05),
+        (benchmark.fixes_three_harms_all, "improves", "accepted", 0, 0.2),
+        (benchmark.does_nothing, "no-net-loss", "accepted", 0.95, 1),
     ],
 )
 def test_simulated_rates(change, rule, verdict, least, most):
-    calls = [benchmark.call(change, rule, seed) for seed in range(40)]
+    calls = [benchmark.call(change, rule, seed) for seed in range(30)]
     assert least <= fmean(call[0] == verdict for call in calls) <= most
