@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 
 from saddler_git.model.patches import Component, FileChange
+
+_REACH = 1000
+"""No check looks this many characters away from its clue."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,24 @@ class Lines:
         present = [clue for clue in clues if re.search(clue, self._lower)]
         if not present:
             return []
-        search = re.compile("|".join(present)).search
-        return list(compress(self.all, map(search, self._lower.split("\n"))))
+        clue, lines = (
+            re.compile("|".join(present)),
+            zip(self.all, self._lower.split("\n"), strict=True),
+        )
+        return [_shortened(line, clue) for line, lower in lines if clue.search(lower)]
+
+
+def _shortened(line: str, clue: re.Pattern[str]) -> str:
+    """A long line's beginning and what surrounds its clues, as for JSON that is all on one line."""
+    if len(line) <= 2 * _REACH or len(lower := line.lower()) != len(line):
+        return line
+    parts, start, end = [], 0, _REACH
+    for found in clue.finditer(lower):
+        if found.start() - _REACH > end:
+            parts.append(line[start:end])
+            start = found.start() - _REACH
+        end = found.end() + _REACH
+    return " ; ".join([*parts, line[start:end]])
 
 
 def text_of(content: bytes | None) -> str:

@@ -189,3 +189,22 @@ def test_a_leak_is_laid_at_the_right_file():
 
 def test_a_long_line_of_keywords_does_not_stall_the_detectors():
     assert check("password" * 5000) == []
+
+
+@pytest.mark.parametrize("separator", ["\n", " "])
+def test_what_a_large_file_hides_is_found_on_any_line_or_in_one(separator):
+    filler = separator.join(f"row {number} of plain data" for number in range(500))
+    hidden = [
+        "https://api.corp.io/v1",
+        "sudo make",
+        f"ghp_{token(36)}",
+        "48,213.75",
+        "verify=False",
+    ]
+    text = separator.join(part for each in hidden for part in (filler, each))
+    assert len(check(text + separator + filler, "data.json")) == len(hidden)
+
+
+def test_a_prompt_over_its_cap_is_refused_for_that_alone():
+    [refusal] = check("Run sudo make.\n" * 2000, "prompt.md")
+    assert "past its cap" in refusal

@@ -223,13 +223,13 @@ def begin_on_a_branch(run, *changes):
 
 
 def test_the_seeds_own_commits_are_shipped_until_the_target_has_had_them(run):
-    own = begin_on_a_branch(run, {"model": "large"}, {"tool": "t u"})
+    own = begin_on_a_branch(run, {"model": "large"}, {"tool": "u"})
     run.land(README="moved")
-    assert run.ships("model", "tool", "prompt") == ([0, 0, 1], "large", "t u", "top a")
+    assert run.ships("model", "tool", "prompt") == ([0, 0, 1], "large", "u", "top a")
     assert [diff.candidate.commit for diff in run.replay().diffs[:2]] == own
     run.land(model="large")
-    assert run.ships("model", "tool") == ([0, 1], "large", "t u")
+    assert run.ships("model", "tool") == ([0, 1], "large", "u")
     run.land(model="larger")
-    assert run.ships("model", "tool") == ([0, 1], "larger", "t u")
+    assert run.ships("model", "tool") == ([0, 1], "larger", "u")
     run.land(tool="other")
     assert [diff.candidate.commit for diff in run.replay().conflicts] == own[1:]
