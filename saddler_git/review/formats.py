@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from saddler_git.model.text import counted, one_line, printable
 from saddler_git.review.markdown import escape, table
 from saddler_git.review.result import Review
+from saddler_git.stats.acceptance import UNBOUNDED
 
 ROWS = 50
 _JUNIT = {"failed": "failure", "undecided": "error", "skipped": "skipped", "manual": "skipped"}
@@ -26,7 +27,7 @@ def summary_lines(review: Review) -> Iterator[str]:
     if review.base_score is not None and review.head_score is not None:
         measured = f"{counted(len(review.cases), 'case')}, {counted(review.pairs, 'pair')}"
         yield f"Score: {review.base_score:.3f} -> {review.head_score:.3f} ({measured})."
-    if review.interval:
+    if review.interval and review.interval != UNBOUNDED:
         low, high = (f"{100 * bound:+.1f}" for bound in review.interval)
         yield f"The net difference on these cases is between {low} and {high} points."
     if review.base_score == review.head_score == 0:

@@ -36,7 +36,7 @@ MIN_PAIRS_NO_NET_LOSS = 40
 _HUMAN = Gate("human", None, "manual", "Nothing is merged for you: read the diff.")
 _STORED_PASS_NOTE = (
     "One side of the first pass is from an earlier call. If the model has changed since, that "
-    "can hide a drop, and shift the bounds: `--fresh` measures it again."
+    "can hide a drop, so the net difference has no bounds. `--fresh` measures it again."
 )
 _FRESH_NOTE = "To go on from these rollouts, leave out `--fresh`."
 

@@ -21,6 +21,8 @@ MAX_REPLICATIONS = 8
 """Further pairs that each suspect gets while the verdict is inconclusive."""
 RENEWED = -1
 """The number of a case's first pair, with the side that an earlier call stored run again."""
+UNBOUNDED = (-1.0, 1.0)
+"""The interval where the model may have changed between the two sides of the only pass."""
 _STANDARD_ERRORS = 2
 
 
@@ -86,7 +88,7 @@ class SequentialTest:
             self._moved_cases(tests.gain, GAIN),
             self._moved_cases(tests.drop, DROP),
             limit,
-            tests.interval,
+            UNBOUNDED if self._is_apart else tests.interval,
             self._is_apart,
         )
 

@@ -111,6 +111,7 @@ def test_a_drop_that_a_better_model_hid_is_found_by_running_the_stored_side_agai
 def test_a_stored_pass_that_holds_is_not_measured_again():
     decision, price = decide(steady(broken=3, cases=40), "no-regression", apart=True)
     assert (decision.rule.verdict, decision.is_apart, price < 40) == ("rejected", True, True)
+    assert decision.interval == (-1, 1)
 
 
 @pytest.mark.parametrize("rule", ["improves", "no-regression", "no-net-loss"])
