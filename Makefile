@@ -20,7 +20,8 @@ bench: .venv/installed-dev
 	.venv/bin/python -m tests.benchmarks.gain
 	.venv/bin/python -m tests.benchmarks.promotion
 	.venv/bin/python -m tests.benchmarks.arithmetic
-	.venv/bin/python -m tests.benchmarks.acceptance
+	.venv/bin/python -m tests.benchmarks.acceptance --worlds 400
+	.venv/bin/python -m tests.benchmarks.limits
 	.venv/bin/python -m tests.benchmarks.speed
 	.venv/bin/python -m tests.benchmarks.traces
 
