@@ -95,7 +95,7 @@ def test_an_older_false_gain_is_not_reprinted(repo, monkeypatch, judge, agent, c
     with monkeypatch.context() as old:
         old.setattr(iterate, "KEY_VERSION", 1)
         old.setattr(starting, "first_event", lambda *a: replace(first_event(*a), key_version=1))
-        old.setattr(test, "Components", lambda *a, corrected: Components(*a))
+        old.setattr(test, "Components", lambda *a, **_: Components(*a))
         iterate.iterate(store, starting.IterateOptions(flags={"iterations": 1}), Progress())
         CliRunner().invoke(merge_command, ["seed", "patched"], catch_exceptions=False)
         assert result() == (1, False, 2)

@@ -98,7 +98,7 @@ def test_prompts_only_gets_a_rule_and_survives_a_rate_limit(repo, monkeypatch):
         if len(server.requests) == 1:
             return Status(429)
         answer = answers[request.prompt]
-        return answer if "bare JSON" in request.messages[0]["content"] else f"```{answer}```"
+        return answer if "bare JSON" in request.messages[0]["content"] else f"Sure: {answer}"
 
     plant(repo.path, "prompt-rule", ("prompt.md", "JSON", "bare JSON"), cases=cases)
     with ModelServer(model) as server:
