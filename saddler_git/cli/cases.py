@@ -2,7 +2,9 @@
 
 import click
 
+from saddler_git.cli.cases_audit import audit_command
 from saddler_git.cli.cases_import import import_traces
+from saddler_git.cli.cases_list import list_command
 from saddler_git.cli.main import config_option
 
 
@@ -13,3 +15,5 @@ def cases() -> None:
 
 
 cases.add_command(import_traces)
+cases.add_command(list_command)
+cases.add_command(audit_command)
