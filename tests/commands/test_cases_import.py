@@ -27,10 +27,11 @@ def lines(*values):
 def imported(text, feedback=None, name="traces.jsonl"):
     """The report, and the cases without their ids and sources."""
     Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    if feedback:
-        Path("feedback.csv").write_text(feedback)
+    ratings = feedback and Path("feedback.jsonl" if feedback[0] == "{" else "feedback.csv")
+    if ratings:
+        ratings.write_text(feedback)
     to = Path("cases.jsonl")
-    report = import_cases([Path(name)], feedback and Path("feedback.csv"), to)
+    report = import_cases([Path(name)], ratings, to)
     cases = [json.loads(line) for line in to.read_bytes().splitlines()] if to.exists() else []
     return report, [{k: v for k, v in c.items() if k not in ("id", "source")} for c in cases]
 

@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from saddler_git.config.cases.cells import normalized
-from saddler_git.config.cases.rows import MAX_FILE_BYTES, CaseRow
-from saddler_git.config.cases.structured import json_rows, jsonl_rows
-from saddler_git.config.cases.table import table_rows
-from saddler_git.config.text import Place, listing, quote, read_text
+from saddler_git.config.cases.files import file_rows
+from saddler_git.config.cases.rows import CaseRow
+from saddler_git.config.text import Place, listing, quote
 
 APPROVING_SCORE = 0.75
 """Four stars of five. A wrong `expected` costs more than a missing one."""
@@ -39,13 +38,8 @@ class Feedback:
 
 
 def _rows(file: Path) -> Iterable[CaseRow]:
-    text, name = read_text(file, str(file), MAX_FILE_BYTES), str(file)
-    if not text.strip():
-        return ()
-    if text.lstrip()[0] in "{[":
-        return (json_rows if file.suffix.lower() == ".json" else jsonl_rows)(text, name)
     known = {normalized(column) for column in (*_IDS, "traceid", "thumbs", "score")}
-    return table_rows(text, name, known, [])
+    return file_rows(file, str(file), known, notes=[], is_legacy=False)
 
 
 def _id(id: object) -> str:

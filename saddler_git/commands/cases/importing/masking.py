@@ -1,7 +1,6 @@
 """Mask secrets, mail addresses and phone numbers in what users and agents wrote."""
 
 import re
-from functools import lru_cache
 
 from saddler_git.limits.secrets import secrets_in
 from saddler_git.process.secrets import Secrets
@@ -15,9 +14,9 @@ _NAMED_SECRET = re.compile(
     re.IGNORECASE,
 )
 _SECRET_WORDS = ("pass", "secret", "token", "key")
-_LONG_WORD = re.compile(r"[\w.:/+=-]{30,}", re.ASCII)
-_ID = re.compile(r"[0-9a-fA-F-]+\.?|[\D]+")
-"""A UUID, a checksum or a path, which is not worth the time of the slower detectors."""
+_LONG_WORD = re.compile(r"(?<![\w.:/+=-])[\w.:/+=-]{30,400}+(?![\w.:/+=-])", re.ASCII)
+_RANDOM_RUN = re.compile(r"(?=[A-Za-z]{0,15}\d)[A-Za-z\d]{16}")
+"""detect-secrets is slow, so it is not asked about a word without one, such as a path or a UUID."""
 
 # Digits with no grouping are as likely an order or an amount, unless a word says otherwise.
 _PHONE = re.compile(
@@ -39,7 +38,7 @@ _MANY_DIGITS = re.compile(r"\d[\d ().-]{5}\d")
 
 def masked(text: str, secrets: Secrets) -> str:
     """Each pattern is slow on long texts, so a quick test comes before it."""
-    text = _LONG_WORD.sub(lambda word: _unless_secret(word[0]), secrets.mask(text))
+    text = _LONG_WORD.sub(_unless_secret, secrets.mask(text))
     if "@" in text:
         text = _MAIL.sub("[email]", _URL_PASSWORD.sub(r"\1[masked]", text))
     if any(map(text.lower().__contains__, _SECRET_WORDS)):
@@ -49,6 +48,6 @@ def masked(text: str, secrets: Secrets) -> str:
     return text
 
 
-@lru_cache(maxsize=4096)
-def _unless_secret(word: str) -> str:
-    return "[masked]" if not _ID.fullmatch(word) and any(secrets_in(word)) else word
+def _unless_secret(found: re.Match[str]) -> str:
+    word = found[0]
+    return "[masked]" if _RANDOM_RUN.search(word) and any(secrets_in(word)) else word
