@@ -96,6 +96,8 @@ def _measuring(adapted: Adapted) -> dict[str, object]:
         # Under a judge the agent's checkout lacks these files, such as an answer key.
         "protected": sorted(settings.protected) if run.judge else [],
     }
+    if run.capture != "none":  # Without it, keys stay as they were before there was this setting.
+        how["run.capture"] = run.capture
     if adapted.identity:
         return {"run.adapter": adapted.identity, "run.judge": None, **how}
     return {"run.command": run.command, "run.judge": _judge(adapted.project), **how}

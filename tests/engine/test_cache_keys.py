@@ -113,3 +113,10 @@ def test_a_run_keeps_its_key_version(tmp_path, monkeypatch):
     run("new", "small", 9)
     with pytest.raises(UsageError, match="this changed: a variable in"):
         run("new", "large", 12)
+
+
+def test_only_a_capture_that_is_on_changes_the_key(tmp_path):
+    plain = keys(tmp_path)
+    assert keys(tmp_path, capture="none") == plain
+    assert "run.capture" not in plain[2]
+    assert len({plain[0], *(keys(tmp_path, capture=how)[0] for how in ("proxy", "otel"))}) == 3

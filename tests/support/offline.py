@@ -26,7 +26,7 @@ def offline(test):
 
     def body(failures, kwargs):
         try:
-            _leave_network()
+            leave_network()
             test(**kwargs)
             failures.send(None)
         except (Exception, pytest.fail.Exception):  # noqa: BLE001
@@ -50,7 +50,7 @@ def offline(test):
     return forked
 
 
-def _leave_network():
+def leave_network():
     uid, gid, unshare = os.getuid(), os.getgid(), ctypes.CDLL(None).unshare
     if unshare(CLONE_NEWNET) != 0:
         if not _may_unshare() or unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0:

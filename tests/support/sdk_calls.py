@@ -18,7 +18,7 @@ from saddler_git.rollouts.capture.proxy import Proxy
 from saddler_git.rollouts.capture.recorder import Recorder
 from saddler_git.rollouts.capture.upstreams import find_upstreams
 from tests.support.model_servers import Call, ModelServer
-from tests.support.offline import _leave_network
+from tests.support.offline import leave_network
 
 SYSTEM, QUESTION, RESULT, ANSWER = "Be brief.", "Where is order 3?", "in transit", "On its way."
 GPT, CLAUDE = "gpt-4o-mini", "claude-haiku-4-5"
@@ -154,7 +154,7 @@ def through_otel(folder):
 
 if __name__ == "__main__":
     if sys.platform == "linux":
-        _leave_network()
+        leave_network()
     out = Path(sys.argv[1])
     with ModelServer(model) as server:
         os.environ.update(OPENAI_BASE_URL=f"{server.url}/v1", ANTHROPIC_BASE_URL=server.url)
