@@ -51,9 +51,9 @@ def responses(stream=False):
         reply = list(reply)[-1].response if stream else reply
         if reply.output_text:
             return reply.output_text
-        [call] = reply.output
+        call = reply.output[-1]
         result = {"type": "function_call_output", "call_id": call.call_id, "output": RESULT}
-        items += [call.model_dump(exclude_none=True), result]
+        items += [*(item.model_dump(exclude_none=True) for item in reply.output), result]
 
 
 def messages(stream=False):
