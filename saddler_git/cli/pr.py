@@ -85,7 +85,7 @@ def _print(store: RunStore, result: PrResult, review: Review) -> None:
     elif console().is_terminal:
         _print_advice("For the text of the request, repeat this with `> FILE`.")
     if _lacks_only_a_gain(review):
-        _print_advice("For a change that need not gain, use `--rule no-net-loss`.")
+        _print_advice("For a change that need not gain, use `--rule no-regression`.")
     merge = f"git switch {shlex.quote(result.target)} && git merge {result.branch}"
     usual = "push the branch and open a request" if result.push_command else "merge it here"
     _print_advice(f"To {'overrule the gates' if is_rejected else 'ship it'}, {usual}:")
