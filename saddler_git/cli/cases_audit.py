@@ -13,6 +13,7 @@ from saddler_git.model.text import counted, one_line
 
 _ROWS = 20
 _ADVICE = {
+    "doubted": "The optimizer doubts the expected answer. Check it.",
     "never-passes": "No candidate passes. Check the expected answer, and that the input is whole.",
     "flaky": "The same candidate passes and fails. Check that the judge accepts each right answer.",
     "near-copy": "Another split has nearly the same input. Remove one, or give both one `group`.",
@@ -24,7 +25,7 @@ _ADVICE = {
 @json_option
 @with_store
 def audit_command(store: RunStore, run: str | None, as_json: bool) -> None:
-    """Find cases that are flaky, never pass, or have a copy in another split.
+    """Find cases that are flaky, never pass, are doubted, or have a copy in another split.
 
     It reads the stored rollouts of train and dev cases. It pays for nothing, and changes no case.
     """

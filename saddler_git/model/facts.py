@@ -62,4 +62,19 @@ class Rated(Tagged, tag="rated", frozen=True):
     priority: float = 0.0
 
 
-Fact = Chosen | Scored | Drawn | Sighted | Attacked | Rated
+class GivenUp(Tagged, tag="given-up", frozen=True):
+    """The optimizer found that no change to the harness can fix these failures."""
+
+    pattern: str | None
+    cases: tuple[str, ...]
+    reason: str
+
+
+class Doubted(Tagged, tag="doubted", frozen=True):
+    """The optimizer found that a train case's `expected` looks wrong."""
+
+    case: str
+    reason: str
+
+
+Fact = Chosen | Scored | Drawn | Sighted | Attacked | Rated | GivenUp | Doubted

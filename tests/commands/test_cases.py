@@ -8,6 +8,10 @@ from click.testing import CliRunner
 from saddler_git.cli.cases import cases
 from saddler_git.commands.cases.near_copies import near_copies
 from saddler_git.config.cases import join_splits, make_case
+from saddler_git.engine.measurements import measurements
+from saddler_git.engine.store import RunStore
+from saddler_git.model.events import Round
+from saddler_git.model.facts import Doubted
 
 SETTINGS = """\
 version: 1
@@ -57,9 +61,12 @@ def test_audit_finds_each_kind_until_the_case_is_corrected(repo, run):
     assert findings() == [("river", "near-copy")]
     for split in ("train", "test"):
         repo.saddler("eval", "--split", split)
+    journal = measurements(RunStore.find())
+    with journal.writing():
+        journal.append(Round((Doubted("typo", "One b is too many."),), 0.0))
     lasting = [("coin", "flaky"), ("river", "near-copy")]
-    assert findings() == [("typo", "never-passes"), *lasting]
-    assert "failed all 2 runs" in run("audit")
+    assert findings() == [("typo", "doubted"), ("typo", "never-passes"), *lasting]
+    assert "One b is too many." in run("audit")
 
     repo.write({"train.jsonl": (repo.path / "train.jsonl").read_text().replace("bb", "b")})
     assert findings() == lasting

@@ -15,7 +15,8 @@ from saddler_git.engine.measurements import measurements
 from saddler_git.engine.store import RunStore
 from saddler_git.evodag.runs import runs_of
 from saddler_git.model.cases import Cases
-from saddler_git.model.events import Event, Started
+from saddler_git.model.events import Event, Round, Started
+from saddler_git.model.facts import Doubted
 from saddler_git.model.steps import Rollout
 from saddler_git.model.text import counted
 from saddler_git.model.value import Report
@@ -23,7 +24,7 @@ from saddler_git.model.value import Report
 
 class CaseFinding(Report, frozen=True):
     case: str
-    finding: Literal["never-passes", "flaky", "near-copy"]
+    finding: Literal["doubted", "never-passes", "flaky", "near-copy"]
     detail: str
 
 
@@ -41,17 +42,21 @@ def audit(store: RunStore, run: str | None) -> Audit:
     names = [run] if run else list(runs_of(store.repository, store.config))
     journals = [*map(store.journal, names), *([] if run else [measurements(store)])]
     rollouts: dict[str, Rollout] = {}
+    doubts: dict[str, CaseFinding] = {}
     for journal in journals:
         events = journal.read()
         scored = [r for r in Ledger(journal, events).rollouts.values() if r.score is not None]
         current = _still_true(scored, events, adapted)
         rollouts |= {rollout.key: rollout for rollout in current}
+        corrected = {r.case for r in scored} - {r.case for r in current}
+        doubts |= {d.case: d for d in _doubts(events, adapted.cases) if d.case not in corrected}
     by_case = defaultdict(list)
     for rollout in rollouts.values():
         by_case[rollout.case].append(rollout)
     pass_score = adapted.project.settings.search.pass_score
     by_scores = (_from_scores(case, by_case[case], pass_score) for case in sorted(by_case))
     findings = (
+        *doubts.values(),
         *sorted(filter(None, by_scores), key=lambda found: found.finding == "flaky"),
         *_copies(adapted.cases),
     )
@@ -73,6 +78,13 @@ def _still_true(rollouts: list[Rollout], events: list[Event], adapted: Adapted) 
 
 def _is_open(case: str, cases: Cases) -> bool:
     return case in cases and cases.split_of(case) != "test"
+
+
+def _doubts(events: list[Event], cases: Cases) -> Iterator[CaseFinding]:
+    for event in events:
+        for fact in event.conclusions if isinstance(event, Round) else ():
+            if isinstance(fact, Doubted) and _is_open(fact.case, cases):
+                yield CaseFinding(fact.case, "doubted", fact.reason)
 
 
 def _from_scores(case: str, rollouts: Sequence[Rollout], pass_score: float) -> CaseFinding | None:
