@@ -2,8 +2,8 @@
 
 import shutil
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -56,6 +56,38 @@ class TraceStore:
                 (into / name).parent.mkdir(parents=True, exist_ok=True)
                 (into / name).write_bytes(content)
         return True
+
+    def read(
+        self, keys: Sequence[str], wanted: Callable[[str, int], bool]
+    ) -> dict[str, dict[str, bytes]]:
+        """The files of each stored trace that are `wanted`, by their name and size."""
+        found: dict[str, dict[str, bytes]] = {}
+        for key in keys:
+            folder = self.spool / key
+            with suppress(FileNotFoundError):  # a running search has just packed it
+                files = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*")}
+                sizes = {name: p.stat().st_size for name, p in files.items() if p.is_file()}
+                if sizes:
+                    found[key] = {n: files[n].read_bytes() for n in sizes if wanted(n, sizes[n])}
+        packed = [_place(key) for key in keys if key not in found]
+        if not packed or not self._repository.tip(self.ref):
+            return found
+        rows = self._repository.git("ls-tree", "-rlz", "--full-tree", self.ref, "--", *packed)
+        blobs = {}
+        for row in filter(None, rows.split("\0")):
+            about, _, path = row.partition("\t")
+            (_, _, blob, size), (_, key, name) = about.split(), path.split("/", 2)
+            if size.isdigit() and wanted(name, int(size)):
+                blobs[key, name] = blob
+        contents = self._repository.blobs(list(blobs.values()))
+        for (key, name), content in zip(blobs, contents, strict=True):
+            found.setdefault(key, {})[name] = content
+        return found
+
+    def location(self, key: str) -> str:
+        """A stored trace's folder or, once it is packed, the name by which `git show` finds it."""
+        folder = self.spool / key
+        return str(folder) if folder.is_dir() else f"{self.ref}:{_place(key)}"
 
     def flush(self) -> None:
         """Move the spool into the ref. No step may be running."""

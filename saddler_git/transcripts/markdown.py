@@ -46,11 +46,15 @@ def _message(message: Message) -> Iterator[str]:
         yield from _tool_call(call)
 
 
-def _model_call(call: ModelCall) -> Iterator[str]:
+def call_summary(call: ModelCall) -> str:
     facts = [_code(call.model or "unknown model"), _tokens(call.tokens), _dollars(call.usd)]
     facts += [] if call.seconds is None else [f"{call.seconds:.1f} s"]
     facts += [f"cut short ({call.stop_reason})"] if call.stop_reason in _CUT_SHORT else []
-    yield ", ".join(facts)
+    return ", ".join(facts)
+
+
+def _model_call(call: ModelCall) -> Iterator[str]:
+    yield call_summary(call)
     if call.error:
         yield from ("The call failed:", _fenced(call.error))
 
