@@ -23,6 +23,7 @@ COMMANDS = {
         "status": "Show where a run stands and what it has spent",
         "log": "Draw the graph of candidates",
         "show": "Show a candidate's diagnosis, cases and diff",
+        "trace": "Show what the agent did on one case",
         "patterns": "List the failure patterns",
         "lessons": "List what the run has learnt",
         "report": "Write the run as one HTML page",

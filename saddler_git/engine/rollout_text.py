@@ -1,0 +1,169 @@
+"""A stored rollout as a person reads it, in `trace` and in the report."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from saddler_git.evodag.traces import TraceStore
+from saddler_git.model.steps import Rollout
+from saddler_git.model.text import counted
+from saddler_git.rollouts.results import parse_result
+from saddler_git.rollouts.trace import RECORD, STDERR, STDOUT, TraceRecord
+from saddler_git.transcripts.loose_json import text
+from saddler_git.transcripts.markdown import call_summary
+from saddler_git.transcripts.transcript import TRANSCRIPT_JSON, TRANSCRIPT_MD, Message, Transcript
+
+_RESULT = "result.json"
+_ALWAYS_READ = (STDOUT, STDERR, RECORD, TRANSCRIPT_JSON)
+_LARGEST_FILE = 1 << 20
+"""Of the files that the agent wrote, a larger one is only named."""
+_MOST_FILES = 10
+_BATCH = 100
+_COMPARED_LINES, _MOST_EXCERPTS, _EXCERPT = 1000, 4, 200
+
+EntryKind = Literal["system", "message", "reasoning", "tool", "error", "file"]
+
+
+class Entry(NamedTuple):
+    """One thing that happened in a rollout, or one file that it left."""
+
+    kind: EntryKind
+    label: str
+    text: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class RolloutText:
+    feedback: str
+    output: str | None = None
+    """None if the trace is not stored here."""
+    transcript: Transcript | None = None
+    stderr: str = ""
+    files: dict[str, str | None] = field(default_factory=dict)
+    """What the agent wrote. None for a file that is too large to show, or is not text."""
+
+    @property
+    def entries(self) -> list[Entry]:
+        messages = self.transcript.messages if self.transcript else ()
+        entries = [entry for message in messages for entry in _entries(message)]
+        shown = [(name, content) for name, content in self.files.items() if content][:_MOST_FILES]
+        entries += (Entry("file", f"file {name}", content) for name, content in shown)
+        if others := sorted(self.files.keys() - dict(shown).keys()):
+            entries.append(Entry("file", counted(len(others), "other file"), "\n".join(others)))
+        if self.stderr.strip():
+            entries.append(Entry("file", "standard error", self.stderr))
+        return entries
+
+
+def read_texts(traces: TraceStore, rollouts: Sequence[Rollout]) -> Iterator[RolloutText]:
+    """One for each rollout. Traces are read as they are needed, so a caller may stop early."""
+    for start in range(0, len(rollouts), _BATCH):
+        batch = rollouts[start : start + _BATCH]
+        found = traces.read(
+            [rollout.key for rollout in batch],
+            lambda name, size: name in _ALWAYS_READ or size <= _LARGEST_FILE,
+        )
+        yield from (_text(rollout, found.get(rollout.key, {})) for rollout in batch)
+
+
+def first_difference(ours: Sequence[Entry], theirs: Sequence[Entry]) -> list[int | None]:
+    """The place in each list at which two rollouts part, with None for one that had ended.
+
+    A model words the same step differently each time, so tool calls are compared first. The system
+    prompt is not compared, since it is often what the patch changed. Empty if nothing differs.
+    """
+    for kinds in (("tool", "error"), ("message",), ("file",)):
+        sides = ([(n, e) for n, e in enumerate(side) if e.kind in kinds] for side in (ours, theirs))
+        for pair in zip_longest(*sides):
+            if len({found and (found[1].label, found[1].text) for found in pair}) > 1:
+                return [found and found[0] for found in pair]
+    return []
+
+
+def differing_parts(ours: str, theirs: str) -> tuple[str, str]:
+    """Of each text, short excerpts of the first few places where the other differs."""
+    start = ours[: _shared_length(ours, theirs)].rfind("\n") + 1
+    old, new = (each[start:].split("\n")[:_COMPARED_LINES] for each in (ours, theirs))
+    changes = [c for c in SequenceMatcher(None, old, new).get_opcodes() if c[0] != "equal"]
+    left, right = [], []
+    for _, old_start, old_end, new_start, new_end in changes[:_MOST_EXCERPTS]:
+        blocks = ["\n".join(old[old_start:old_end]), "\n".join(new[new_start:new_end])]
+        skipped = max(0, _shared_length(*blocks) - _EXCERPT // 3)
+        left.append(_excerpt(blocks[0], skipped))
+        right.append(_excerpt(blocks[1], skipped))
+    return "\n".join(filter(None, left)), "\n".join(filter(None, right))
+
+
+def _shared_length(ours: str, theirs: str) -> int:
+    return len(os.path.commonprefix([ours, theirs]))  # noqa: RUF071 (these are not paths)
+
+
+def _excerpt(block: str, start: int) -> str:
+    end = start + _EXCERPT
+    return "…" * (start > 0) + block[start:end] + "…" * (len(block) > end)
+
+
+def shortened(content: str, limit: int) -> str:
+    """Both ends are kept, since an answer or an error often comes last."""
+    if (more := len(content) - limit) <= 100:
+        return content
+    gap = f"\n[{counted(more, 'more character')}]\n"
+    return content[: limit // 2] + gap + content[-limit // 2 :]
+
+
+def _text(rollout: Rollout, files: dict[str, bytes]) -> RolloutText:
+    if not files:
+        return RolloutText(rollout.feedback)
+    record = _record(files)
+    transcript = Transcript.from_json(files.get(TRANSCRIPT_JSON, b""))
+    # The journal keeps the feedback of train cases alone, but the trace may hold it too.
+    reported = parse_result(files.get(_RESULT, b""), _RESULT)
+    is_own_score = reported.status == "scored" and reported.score == rollout.score
+    feedback = rollout.feedback or record.failure or (reported.feedback if is_own_score else "")
+    shown_elsewhere = [TRANSCRIPT_JSON, TRANSCRIPT_MD] if transcript else []
+    shown_elsewhere += [_RESULT] if is_own_score else []
+    folders = {name.rpartition("/")[0] for name in record.files}
+    names = sorted(record.files.keys() - folders - set(shown_elsewhere))
+    return RolloutText(
+        feedback,
+        files.get(STDOUT, b"").decode(errors="replace"),
+        transcript,
+        files.get(STDERR, b"").decode(errors="replace"),
+        {name: _decoded(files.get(name)) for name in names},
+    )
+
+
+def _record(files: dict[str, bytes]) -> TraceRecord:
+    try:
+        return msgspec.json.decode(files.get(RECORD, b""), type=TraceRecord)
+    except ValueError:
+        return TraceRecord(repeat=0, exit_code=0)
+
+
+def _decoded(content: bytes | None) -> str | None:
+    return None if content is None or b"\0" in content else content.decode(errors="replace")
+
+
+def _entries(message: Message) -> list[Entry]:
+    role = f"{message.role} (quoted in the prompt)" if message.quoted else message.role
+    entries = [Entry("reasoning", "reasoning", message.reasoning)] if message.reasoning else []
+    if message.text:
+        entries.append(Entry("system" if role == "system" else "message", role, message.text))
+    if message.call and message.call.error:
+        entries.append(Entry("error", "the model call failed", message.call.error))
+    for call in message.tool_calls:
+        entries.append(Entry("tool", f"call {call.name}", text(call.arguments)))
+        if call.failed:
+            entries.append(Entry("error", f"{call.name} failed", call.result or ""))
+        elif call.result is not None:
+            entries.append(Entry("tool", f"result of {call.name}", call.result))
+    if message.call:
+        first, *rest = entries or [Entry("message", role, "")]
+        return [first._replace(note=call_summary(message.call).replace("`", "")), *rest]
+    return entries
