@@ -10,6 +10,7 @@ from saddler_git.cli.render.progress import show_progress
 from saddler_git.commands.eval import CaseScore, EvalOptions, evaluate
 from saddler_git.engine.store import RunStore
 from saddler_git.model.cases import SPLITS, Split
+from saddler_git.model.metrics import format_metric
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted, one_line
 
@@ -52,6 +53,8 @@ def eval_command(
     invalid = f", {result.invalid} invalid and scored 0" if result.invalid else ""
     cases = counted(len(result.cases), f"{split} case")
     say(f"{result.commit[:7]} scores {result.score:.3f} on {cases}{invalid}.", "bold")
+    for name, mean in result.metrics.items():
+        say(f"Metric {name}: {format_metric(mean)}")
     say(f"Spent: {describe_spend(result.spend)}.")
 
 

@@ -13,11 +13,12 @@ from saddler_git.cli.options import (
     with_budget,
     with_store,
 )
-from saddler_git.cli.render.output import describe_spend, print_json, say
+from saddler_git.cli.render.output import describe_spend, print_json, print_table, say
 from saddler_git.cli.render.progress import show_progress
 from saddler_git.commands.test import SealedTestOptions, sealed_test
 from saddler_git.engine.store import RunStore
 from saddler_git.model.errors import Unfinished
+from saddler_git.model.metrics import format_metric
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted
 from saddler_git.review.sealed_results import SealedResult
@@ -77,6 +78,13 @@ def _print_result(result: SealedResult) -> None:
     say(f"  gain    {_points(after - before)} points")
     say(f"  95%     {_points(low)} to {_points(high)} points")
     say(f"  cases   {result.better:,} better, {result.worse:,} worse\n")
+    if result.metrics:
+        rows = (
+            (name, format_metric(means.before), format_metric(means.after))
+            for name, means in result.metrics.items()
+        )
+        print_table(("metric", ">seed", ">candidate"), rows)
+        say()
     if result.verdict == "improved":
         return say("Improved.", "bold green")
     if result.verdict == "inconclusive":

@@ -19,6 +19,7 @@ from saddler_git.model.cases import Cases, Split
 from saddler_git.model.dice import Dice
 from saddler_git.model.errors import UsageError
 from saddler_git.model.events import Tested
+from saddler_git.model.metrics import metric_means
 from saddler_git.model.money import Budget, Spend
 from saddler_git.model.steps import Rollout, Trial
 from saddler_git.model.text import counted, listed
@@ -56,6 +57,7 @@ class Evaluation(Report, frozen=True):
     invalid: int
     cases: tuple[CaseScore, ...]
     spend: Spend
+    metrics: dict[str, float]
 
 
 def evaluate(store: RunStore, options: EvalOptions, progress: Progress) -> Evaluation:
@@ -91,6 +93,7 @@ def evaluate(store: RunStore, options: EvalOptions, progress: Progress) -> Evalu
         sum(rollout.score is None for rollout in rollouts),
         tuple(_case_score(each, components.cases) for each in per_case),
         scheduler.budget_guard.spend,
+        metric_means(rollouts),
     )
 
 

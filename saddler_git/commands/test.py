@@ -26,6 +26,7 @@ from saddler_git.model.dice import Dice
 from saddler_git.model.errors import OutOfBudget, Unfinished, UsageError
 from saddler_git.model.events import Tested
 from saddler_git.model.history import History
+from saddler_git.model.metrics import metric_changes
 from saddler_git.model.money import Budget
 from saddler_git.model.pairs import run_pairs
 from saddler_git.model.steps import Rollout, Trial
@@ -111,12 +112,14 @@ class _SealedTest:
         rollouts = budget.rollouts or 2 * len(self._cases) * max(3, self._repetitions + 1)
         budget = replace(budget, rollouts=rollouts)
         with open_scheduler(self._store, self._components, budget, self._progress) as scheduler:
-            pairs = self._measure(scheduler, count)
+            before, after = self._measure(scheduler, count)
+            pairs = compare(before, after, self._history.started.pass_score)
             result = replace(
                 self._blank,
                 repetitions=self._repetitions,
                 looks=count,
                 spend=scheduler.budget_guard.spend,
+                metrics=metric_changes(before, after),
             )
             result = _with_statistics(result, pairs, self._components.cases)
             if not result.inconclusive:
@@ -125,12 +128,12 @@ class _SealedTest:
         return result
 
     def _has_older_scores(self) -> bool:
-        """Whether a judge that has since been corrected scored this test's stored rollouts."""
+        """Whether a judge was corrected, or `run.metrics` changed, since this test was scored."""
         journal, components = measurements(self._store), self._components
         ledger = Ledger(journal, journal.read())
         trials = (trial for pair in self._pairs(ledger) for trial in pair)
         stored = filter(None, (ledger.rollouts.get(components.key(trial)) for trial in trials))
-        return any(r.score is not None and r.judge != components.judge(r.case) for r in stored)
+        return any(r.score is not None and not components.is_up_to_date(r) for r in stored)
 
     def _reprint(self, earlier: SealedResult) -> SealedResult:
         """The same two trees may have been tested as other candidates, or in another run."""
@@ -180,7 +183,9 @@ class _SealedTest:
         )
         return [(Trial(trees[0], *draw), Trial(trees[1], *draw)) for draw in draws]
 
-    def _measure(self, scheduler: RolloutScheduler, looks: int) -> Comparison:
+    def _measure(
+        self, scheduler: RolloutScheduler, looks: int
+    ) -> tuple[list[Rollout], list[Rollout]]:
         pairs = self._pairs(scheduler.ledger)
         unpaid = sum(scheduler.stored(trial) is None for pair in pairs for trial in pair)
         usd = usual_usd(self._history.rollouts, self._components.project.settings.run.price)
@@ -198,7 +203,7 @@ class _SealedTest:
         before, after = run_pairs(scheduler.run, pairs, "test")
         if unread := watch.problem([*before, *after]):
             raise Unfinished(unread)
-        return compare(before, after, self._history.started.pass_score)
+        return before, after
 
     def _tested(self, result: SealedResult) -> Tested:
         return replace(self._look, result=msgspec.to_builtins(result))

@@ -24,6 +24,21 @@ class CostLimits(Section, frozen=True):
     seconds: CostLimit = CostLimit()
 
 
+class MetricLimit(Section, frozen=True):
+    """`min` and `max` bound the change's mean. The other two compare it with the base's."""
+
+    min: float | None = None
+    max: float | None = None
+    no_drop: bool = False
+    no_rise: bool = False
+
+    def __post_init__(self) -> None:
+        if self.min is None and self.max is None and not (self.no_drop or self.no_rise):
+            raise ValueError("it limits nothing. Set `min`, `max`, `no_drop` or `no_rise`")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`")
+
+
 class GateSettings(Section, frozen=True):
     alpha: Annotated[float, Meta(gt=0, lt=0.5)] = 0.05
     allow_examples: bool = False
@@ -31,3 +46,4 @@ class GateSettings(Section, frozen=True):
     """Globs for the hosts, secrets, privileges, switches and links that `limits` should allow."""
     max_prompt_chars: Count | None = None
     cost: CostLimits = CostLimits()
+    metrics: dict[str, MetricLimit] = {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
 from saddler_git.config.scope import from_root, is_outside
-from saddler_git.config.settings import Command, CustomJudge, Settings
+from saddler_git.config.settings import Command, Settings
 from saddler_git.config.text import quote, suggest
 from saddler_git.model.money import TokenPrice
 from saddler_git.model.patches import Component
@@ -56,20 +56,19 @@ def _run(settings: Settings) -> Iterator[Mistake]:
         yield Mistake(("run",), "`run` needs exactly one of `command` and `adapter`", remedy)
     if run.options and run.adapter is None:
         yield Mistake(("run", "options"), "`run.options` needs `run.adapter`", "Remove it.")
-    judge = run.judge
-    if isinstance(judge, CustomJudge) and (judge.command is None) != bool(judge.rubric):
-        remedy = "Write `{rubric: TEXT}` or `{command: COMMAND}`."
-        cause = "`run.judge` needs exactly one of `rubric` and `command`"
-        yield Mistake(("run", "judge"), cause, remedy)
+    for key, judge in run.custom_judges.items():
+        if (judge.command is None) != bool(judge.rubric):
+            remedy = "Write `{rubric: TEXT}` or `{command: COMMAND}`."
+            cause = f"{quote('.'.join(key))} needs exactly one of `rubric` and `command`"
+            yield Mistake(key, cause, remedy)
 
 
 def _commands(settings: Settings) -> Iterator[Mistake]:
     run = settings.run
-    judge = run.judge.command if isinstance(run.judge, CustomJudge) else None
     commands: list[tuple[Key, Command | None]] = [
         (("run", "command"), run.command),
         (("run", "setup"), run.setup),
-        (("run", "judge"), judge),
+        *((key, judge.command) for key, judge in run.custom_judges.items()),
         *((("verify", index), command) for index, command in enumerate(settings.verify)),
     ]
     for key, command in commands:

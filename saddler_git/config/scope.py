@@ -55,8 +55,9 @@ class Scope:
 
     @cached_property
     def _scoring(self) -> set[str]:
-        command = self._settings.run.scoring_command or ()
-        words = re.findall(r"[\w./-]+", command) if isinstance(command, str) else command
+        run, words = self._settings.run, list[str]()
+        for command in (run.scoring_command, *(j.command for j in run.custom_judges.values())):
+            words += re.findall(r"[\w./-]+", command) if isinstance(command, str) else command or ()
         return {from_root(self._prefix, word) for word in words}
 
     @cached_property

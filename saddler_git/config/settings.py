@@ -53,6 +53,9 @@ class CustomJudge(Section, frozen=True):
     command: Command | None = None
 
 
+JudgeSetting = TextJudge | CustomJudge
+
+
 class RunSettings(Section, frozen=True):
     command: Command | None = None
     adapter: str | None = None
@@ -70,6 +73,14 @@ class RunSettings(Section, frozen=True):
     price: Price | None = None
     executor: Literal["local", "ray"] = "local"
     capture: Literal["none", "proxy", "otel"] = "none"
+    metrics: dict[str, JudgeSetting] = {}
+
+    @property
+    def custom_judges(self) -> dict[tuple[str, ...], CustomJudge]:
+        """The judges that have a rubric or a command, by their path of keys in the settings."""
+        judges = {("run", "metrics", name): judge for name, judge in self.metrics.items()}
+        named = [(("run", "judge"), self.judge), *judges.items()]
+        return {key: judge for key, judge in named if isinstance(judge, CustomJudge)}
 
     @property
     def scoring_command(self) -> Command | None:

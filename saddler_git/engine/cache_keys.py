@@ -7,7 +7,7 @@ from pathlib import Path
 from saddler_git.adapters.adapt import Adapted
 from saddler_git.config.cases.answers import COMPARING_JUDGES
 from saddler_git.config.project import Project
-from saddler_git.config.settings import CustomJudge
+from saddler_git.config.settings import CustomJudge, JudgeSetting
 from saddler_git.engine.variables import measured_variables, without_secrets
 from saddler_git.model.cases import SPLITS, Case, Split
 from saddler_git.model.steps import Trial
@@ -35,7 +35,7 @@ class CacheKeys:
         self._cases, self._run = adapted.cases, adapted.project.settings.run
         measuring = _measuring(adapted)
         variables = measured_variables(adapted.project) if version > 1 else []
-        grader = _grader(adapted.project) if version > 1 else []
+        grader = _grader(adapted.project) if version > 1 and _has_rubric(adapted.project) else []
         if variables:
             measuring[_VARIABLES] = variables
         self._measuring = measuring | ({_GRADER: grader} if grader else {})
@@ -48,6 +48,10 @@ class CacheKeys:
         self._judging = digest(
             measuring["run.judge"], seed if reads_the_seed else None, *grader, *revision
         )
+        self._metrics = {
+            name: _metric_judge(adapted.project, judge, seed)
+            for name, judge in self._run.metrics.items()
+        }
 
     def rollout(self, trial: Trial) -> str:
         """A digest of all that decides what the agent does."""
@@ -58,6 +62,11 @@ class CacheKeys:
     def judge(self, case: str) -> str:
         """A digest of all that decides how an output is scored."""
         return digest(self._judging, *self._answer(self._cases[case]))[:8]
+
+    def metric_judges(self, case: str) -> dict[str, str]:
+        """Like `judge`, for each entry of `run.metrics`."""
+        answer = self._answer(self._cases[case])
+        return {name: digest(judge, *answer)[:8] for name, judge in self._metrics.items()}
 
     @cached_property
     def by_name(self) -> dict[str, str]:
@@ -108,6 +117,12 @@ def _judge(project: Project) -> object:
     return (judge, grader_identity(project)) if _has_rubric(project) else judge
 
 
+def _metric_judge(project: Project, judge: JudgeSetting, seed: str) -> str:
+    if not isinstance(judge, CustomJudge):
+        return digest(judge)
+    return digest(judge, seed if judge.command else [grader_identity(project), _grader(project)])
+
+
 def _has_rubric(project: Project) -> bool:
     judge = project.settings.run.judge
     return isinstance(judge, CustomJudge) and bool(judge.rubric)
@@ -115,7 +130,7 @@ def _has_rubric(project: Project) -> bool:
 
 def _grader(project: Project) -> list[str | bytes]:
     """Where a rubric is sent to be scored: the server's address, or the text of the scripts."""
-    options = project.settings.optimizer.options if _has_rubric(project) else {}
+    options = project.settings.optimizer.options
     address, command = options.get("base_url"), options.get("command")
     named = words(command) if isinstance(command, str | list | tuple) else []
     files = (project.root / project.prefix / str(word) for word in named)

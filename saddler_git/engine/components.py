@@ -9,13 +9,13 @@ from msgspec import structs
 
 from saddler_git.adapters.adapt import Adapted, adapt
 from saddler_git.config.project import Project
-from saddler_git.config.settings import CustomJudge
 from saddler_git.engine.cache_keys import KEY_VERSION, LAST_LEGACY_VERSION, CacheKeys
 from saddler_git.evodag.repository import SUBMODULE, Repository
 from saddler_git.evodag.traces import TraceStore
 from saddler_git.limits import Limits
 from saddler_git.model.cases import SPLITS, Cases
 from saddler_git.model.ports import Runner
+from saddler_git.model.steps import Rollout
 from saddler_git.optimizer.grading import RubricGrader
 from saddler_git.optimizer.optimizer import Optimizer
 from saddler_git.rollouts.local import LocalRunner
@@ -44,15 +44,21 @@ class Components(ExitStack):
         self.project, self.cases = adapted.project, adapted.cases
         self._guidance, self._keys = adapted.guidance, CacheKeys(adapted, seed, key_version)
         self.key, self.judge = self._keys.rollout, self._keys.judge
+        self.metric_judges = self._keys.metric_judges
 
     @property
     def digests(self) -> dict[str, str]:
         return self._keys.by_name
 
+    def is_up_to_date(self, rollout: Rollout) -> bool:
+        """Whether today's `run.judge` and `run.metrics` are those that scored it."""
+        wanted = self.metric_judges(rollout.case) if rollout.status == "scored" else {}
+        return rollout.judge == self.judge(rollout.case) and rollout.metric_judges == wanted
+
     @cached_property
     def runner(self) -> Runner:
-        judge, grader = self.project.settings.run.judge, None
-        if isinstance(judge, CustomJudge) and judge.rubric:
+        grader = None
+        if any(judge.rubric for judge in self.project.settings.run.custom_judges.values()):
             grader = RubricGrader(self.project, self._private)
             grader.check()
         kind: type[LocalRunner | RayRunner] = LocalRunner

@@ -45,7 +45,7 @@ def masked(event: AnyEvent, secrets: Secrets, case_ids: Container[str]) -> AnyEv
     result: AnyEvent = event
     match event:
         case Rollout():
-            result = mask_fields(event, "feedback")
+            result = mask_fields(event, "feedback", "metrics")
         case Session():
             patch = mask_fields(event.patch, "title", "diagnosis", "explanation")
             result = mask_fields(replace(event, patch=patch), "reply", "problem")

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 
+from msgspec.structs import replace
+
 from saddler_git.engine.budget import BudgetGuard
 from saddler_git.engine.components import Components
 from saddler_git.engine.ledger import Ledger
@@ -33,7 +35,8 @@ def open_scheduler(
         ledger = Ledger(journal, events)
         ledger.listeners.append(progress.saw)
         progress.follow(budget_guard)
-        with closing(RolloutScheduler(components, ledger, budget_guard, progress)) as scheduler:
+        scheduler = RolloutScheduler(components, ledger, budget_guard, progress, in_run=False)
+        with closing(scheduler):
             yield scheduler
 
 
@@ -105,7 +108,10 @@ class Measurement:
         # Applying a `Discarded` takes time in the square of its length.
         batches = (tuple(stale[start : start + 100]) for start in range(0, len(stale), 100))
         discards = (Discarded(keys, "measured afresh") for keys in batches)
-        scheduler.ledger.write(*discards, Measuring(self.subject, fresh=True))
+        # Output that is still waiting for its judge would otherwise outlive being discarded.
+        unjudged = (r for r in map(scheduler.ledger.rollouts.__getitem__, stale) if r.unjudged)
+        given_up = [replace(rollout, unjudged=False) for rollout in unjudged]
+        scheduler.ledger.write(*given_up, *discards, Measuring(self.subject, fresh=True))
 
     def _see(self, event: Event) -> None:
         match event:

@@ -1,7 +1,7 @@
 """Runs rollouts: in parallel, retried, within a budget, and never twice."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import count
 from pathlib import Path
@@ -17,16 +17,22 @@ from saddler_git.engine.ledger import Ledger
 from saddler_git.engine.masking import secrets_of
 from saddler_git.engine.outage_retries import Attempt, OutageRetries
 from saddler_git.engine.progress import Progress
-from saddler_git.model.steps import Outcome, Rollout, Session, Trial
+from saddler_git.engine.rejudging import Rejudging
+from saddler_git.model.steps import Outcome, Rollout, Trial
 from saddler_git.model.text import one_line
-from saddler_git.model.value import digest
 
 log = logging.getLogger("saddler_git")
 
 
 class RolloutScheduler:
     def __init__(
-        self, components: Components, ledger: Ledger, budget_guard: BudgetGuard, progress: Progress
+        self,
+        components: Components,
+        ledger: Ledger,
+        budget_guard: BudgetGuard,
+        progress: Progress,
+        *,
+        in_run: bool = True,
     ) -> None:
         self.components, self.ledger = components, ledger
         ledger.secrets = secrets_of(components.project)
@@ -37,6 +43,7 @@ class RolloutScheduler:
         self._controls = Controls(components, ledger)
         self._breaker = Breaker(components.seed, ledger, self._controls, self._control)
         self._retries = OutageRetries(self._settings.retries, progress.say)
+        self._rejudging = Rejudging(components, ledger, budget_guard, in_run)
         self._watched: dict[str, tuple[str, ...]] = {}
         self._warned: set[str] = set()
         self.positions = count()
@@ -47,14 +54,14 @@ class RolloutScheduler:
         self._pool.shutdown(cancel_futures=True)
 
     def stored(self, trial: Trial) -> Rollout | None:
-        """The valid rollout that was paid for already, under any judge."""
+        """The rollout that was paid for already, if any judge has scored it or still can."""
         rollout = self.ledger.rollouts.get(self.components.key(trial))
-        return rollout if rollout and rollout.score is not None else None
+        return rollout if rollout and (rollout.score is not None or rollout.unjudged) else None
 
     def run(self, trials: Sequence[Trial], stage: str) -> list[Rollout]:
         """One rollout for each trial. Those that ended are stored even if this raises."""
         positions = {trial: next(self.positions) for trial in trials}
-        found = {t: rollout for t in positions if (rollout := self._reuse(t))}
+        found = self._reuse(positions)
         missing = [trial for trial in positions if trial not in found]
         self.budget_guard.require(len(missing))
         if missing:
@@ -132,6 +139,7 @@ class RolloutScheduler:
         self, trial: Trial, outcome: Outcome, trace: Path, position: int, stage: str
     ) -> Rollout:
         split = self.components.cases.split_of(trial.case)
+        judges = self.components.metric_judges(trial.case)
         rollout = Rollout(
             key=self.components.key(trial),
             judge=self.components.judge(trial.case),
@@ -147,6 +155,9 @@ class RolloutScheduler:
             seconds=round(outcome.seconds, 3),
             witnessed=outcome.witnessed,
             reads=outcome.reads,
+            metrics=outcome.metrics,
+            metric_judges={name: judges[name] for name in judges if name in outcome.metrics},
+            unjudged=outcome.unjudged,
             position=position,
             minutes=self.budget_guard.minutes,
         )
@@ -154,27 +165,15 @@ class RolloutScheduler:
         self.budget_guard.charge(rollout)
         return rollout
 
-    def _reuse(self, trial: Trial) -> Rollout | None:
-        """The stored rollout. If the judge has changed, its stored output is scored again."""
-        old, judge = self.stored(trial), self.components.judge(trial.case)
-        if old is None or old.judge == judge:
-            return old
-        with self.budget_guard.admit("judge"), self.ledger.traces.draft() as trace:
-            if not self.ledger.traces.copy(old.key, trace):
-                return None
-            if outcome := self._runner.rescore(self.components.cases[trial.case], trace):
-                key, usage = digest(old.key, judge), outcome.usage
-                judged = Session(key=key, kind="judge", status="answered", usage=usage)
-                self.ledger.write(judged)
-                self.budget_guard.charge(judged)
-        if outcome is None or outcome.score is None:
-            return None
-        feedback = outcome.feedback if old.split == "train" else ""
-        new = replace(
-            old, judge=judge, score=outcome.score, status=outcome.status, feedback=feedback
-        )
-        self.ledger.write(new)
-        return new
+    def _reuse(self, trials: Iterable[Trial]) -> dict[Trial, Rollout]:
+        """The stored rollouts. Where a judge has changed, the stored output is judged again."""
+        stored = {trial: rollout for trial in trials if (rollout := self.stored(trial))}
+        outdated = {
+            t: rollout for t, rollout in stored.items() if self._rejudging.is_needed(rollout)
+        }
+        updated = self._pool.map(self._rejudging.updated, outdated.values())
+        found = stored | dict(zip(outdated, updated, strict=True))
+        return {trial: rollout for trial, rollout in found.items() if rollout}
 
     def _control(self, trial: Trial) -> Rollout:
         return self._pool.submit(self._attempts, trial, -1, "control").result().rollout

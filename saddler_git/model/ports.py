@@ -36,8 +36,11 @@ class Runner(Protocol):
         The outcome says which of the files in `watch` were read.
         """
 
-    def rescore(self, case: Case, trace: Path) -> Outcome | None:
-        """Judge a stored trace again. None if it lacks something that the judge needs."""
+    def rescore(self, case: Case, trace: Path, metric: str | None = None) -> Outcome | None:
+        """Judge a stored trace again, by `run.judge` or else by that entry of `run.metrics`.
+
+        None if the trace lacks something that the judge needs.
+        """
 
     def prove(self, case: Case, repeat: int) -> Outcome | None:
         """Raise unless the agent runs the candidate's files. Returns any rollout this paid for."""

@@ -39,6 +39,9 @@ class Outcome(Value, frozen=True):
     """For an outage, the seconds that the server asked its clients to wait."""
     may_be_own_fault: bool = False
     """For an outage: the harness could cause it too, so it is a crash if the parent runs well."""
+    metrics: dict[str, float] = {}
+    unjudged: bool = False
+    """It is invalid only because the judge had an outage, so its trace can still be judged."""
 
 
 class Step(Tagged, frozen=True, kw_only=True):
@@ -68,6 +71,12 @@ class Rollout(Step, tag="rollout", frozen=True, kw_only=True):
     reads: dict[str, bool] = {}
     judge: str = ""
     """A digest of the judge and of `expected`, for which alone the score is valid."""
+    metrics: dict[str, float] = {}
+    """Named numbers from the agent, its judge or `run.metrics`."""
+    metric_judges: dict[str, str] = {}
+    """For each of those that is from `run.metrics`, a digest like `judge`."""
+    unjudged: bool = False
+    """It has no score only because the judge had an outage."""
 
     @property
     def score_or_zero(self) -> float:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from saddler_git.model.text import counted, one_line, printable
@@ -30,6 +31,8 @@ def summary_lines(review: Review) -> Iterator[str]:
     if review.interval and review.interval != UNBOUNDED:
         low, high = (f"{100 * bound:+.1f}" for bound in review.interval)
         yield f"The net difference on these cases is between {low} and {high} points."
+    for name, means in islice(review.metrics.items(), ROWS):
+        yield f"Metric {name}: {means}."
     if review.base_score == review.head_score == 0:
         yield "Every rollout scored 0, so no drop could show. Try `git saddler doctor`."
     if review.dropped:

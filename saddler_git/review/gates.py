@@ -1,4 +1,4 @@
-"""`accept`: run a change through the five gates, starting with `limits`, which costs nothing."""
+"""`accept`: run a change through the gates, starting with `limits`, which costs nothing."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
@@ -15,6 +15,7 @@ from saddler_git.engine.store import RunStore
 from saddler_git.model.cases import SPLITS
 from saddler_git.model.comparison import compare
 from saddler_git.model.errors import OutOfBudget
+from saddler_git.model.metrics import metric_changes
 from saddler_git.model.money import Budget
 from saddler_git.model.text import counted, one_line
 from saddler_git.process.secrets import Secrets
@@ -22,6 +23,7 @@ from saddler_git.review.base_settings import ReviewSetup, base_setup
 from saddler_git.review.change import Change, change_of
 from saddler_git.review.cost import cost
 from saddler_git.review.limits import within_limits
+from saddler_git.review.metrics import MetricsGate
 from saddler_git.review.must_pass import TRIES, must_pass
 from saddler_git.review.paired_rollouts import PairedRollouts
 from saddler_git.review.result import Gate, Review, worst_of
@@ -124,21 +126,27 @@ class _GateRunner:
             independent = [decision.dev] if dev else []
             if marked:
                 independent.append(must_pass(marked, paired, self._settings.search.pass_score))
+            metrics, limit = None, decision.limit
+            if gates.metrics and paired.before:
+                gate = MetricsGate(gates.metrics, paired, gates.alpha, pairs, apart)
+                metrics, limit = gate.finding(), limit or gate.limit
         result = self._review_of(
             function=decision.rule,
             independent=worst_of(independent or [Finding("accepted", "There is no dev case.")]),
             limits=limits,
             cost=cost(gates.cost, paired.before, paired.after) if paired.before else None,
+            metrics=metrics,
         )
         if unread := watch.problem(scheduler.ledger.rollouts.values()):
             result = self._review_of(function=Finding("inconclusive", unread), limits=limits)
         notes = [_STORED_PASS_NOTE] if decision.is_apart else []
-        if options.fresh and decision.limit and result.verdict == "inconclusive":
+        if options.fresh and limit and result.verdict == "inconclusive":
             notes.append(_FRESH_NOTE)
         return replace(
             self._with_scores(result, paired, decision),
             spend=scheduler.budget_guard.spend,
             notes=(*result.notes, *notes),
+            limit=limit,
         )
 
     def _quote(
@@ -163,15 +171,16 @@ class _GateRunner:
             cases=scores.cases,
             dropped=scores.dropped,
             invalid=scores.invalid,
-            limit=decision.limit,
+            metrics=metric_changes(paired.before, paired.after),
         )
 
     def _review_of(self, **findings: Finding | None) -> Review:
+        optional = ("metrics",) if self._settings.gates.metrics else ()
         gates = [
             Gate.of(name, finding)
             if (finding := findings.get(name))
             else Gate(name, None, "skipped", "Not measured.")
-            for name in ("function", "independent", "limits", "cost")
+            for name in ("function", "independent", "limits", "cost", *optional)
         ]
         secrets = Secrets(self._options.env)
         return Review(

@@ -6,13 +6,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from saddler_git.config.project import Project
-from saddler_git.config.settings import CustomJudge
+from saddler_git.config.settings import CustomJudge, JudgeSetting, RunSettings
 from saddler_git.engine.components import Components
 from saddler_git.engine.measurements import twin_tree
 from saddler_git.model.cases import Case
+from saddler_git.model.money import FREE
 from saddler_git.model.ports import Runner
 from saddler_git.model.steps import Outcome
 from saddler_git.model.value import digest
+from saddler_git.rollouts.judges.scoring import with_metric
 
 
 def use_env_for_head(
@@ -27,37 +29,35 @@ def use_env_for_head(
     project = project.overridden(run={"env": project.settings.run.env | dict(env)})
     theirs = components.enter_context(Components(repository, project, base))
     twin = twin_tree(repository, head, digest(base, theirs.digests))
-    judge = components.project.settings.run.judge
-    has_script = isinstance(judge, CustomJudge) and bool(judge.command)
-    components.runner = _TwoRunners(components.runner, theirs.runner, twin, has_script)
+    components.runner = _TwoRunners(
+        components.runner, theirs.runner, twin, components.project.settings.run
+    )
     return twin
 
 
 class _TwoRunners:
     """A `Runner` that gives the tree `head` to a runner of its own."""
 
-    def __init__(self, usual: Runner, other: Runner, head: str, judge_has_script: bool) -> None:
+    def __init__(self, usual: Runner, other: Runner, head: str, run: RunSettings) -> None:
         self._usual, self._other, self._head = usual, other, head
-        self._judge_has_script = judge_has_script
+        self._judge_has_script = _is_script(run.judge)
+        self._scripted_metrics = [name for name, judge in run.metrics.items() if _is_script(judge)]
+        self._judged_metrics = set(run.metrics)
 
     def run(
         self, tree: str, case: Case, repeat: int, trace: Path, watch: tuple[str, ...] = ()
     ) -> Outcome:
         outcome = self._runner_of(tree).run(tree, case, repeat, trace, watch)
-        if tree != self._head or outcome.status != "scored" or not self._judge_has_script:
+        if tree != self._head or outcome.status != "scored":
             return outcome
-        # The script saw the variables too. A cheaper model must not get a laxer judge with them.
-        judged = self._usual.rescore(case, trace)
-        if judged is None:
-            why = "Its trace was cut, so the base's judge could not score it."
-            return replace(outcome, status="invalid", score=None, feedback=why)
-        usage = outcome.usage + judged.usage
-        return replace(
-            outcome, status=judged.status, score=judged.score, feedback=judged.feedback, usage=usage
-        )
+        # The scripts saw the variables too. A cheaper model must not get laxer judges with them.
+        for metric in self._scripted_metrics:
+            judged = self._usual.rescore(case, trace, metric) or Outcome("invalid", usage=FREE)
+            outcome = with_metric(outcome, metric, judged)
+        return self._scored_again(outcome, case, trace) if self._judge_has_script else outcome
 
-    def rescore(self, case: Case, trace: Path) -> Outcome | None:
-        return self._usual.rescore(case, trace)
+    def rescore(self, case: Case, trace: Path, metric: str | None = None) -> Outcome | None:
+        return self._usual.rescore(case, trace, metric)
 
     def prove(self, case: Case, repeat: int) -> Outcome | None:
         return self._usual.prove(case, repeat)
@@ -71,3 +71,22 @@ class _TwoRunners:
 
     def _runner_of(self, tree: str) -> Runner:
         return self._other if tree == self._head else self._usual
+
+    def _scored_again(self, outcome: Outcome, case: Case, trace: Path) -> Outcome:
+        if (judged := self._usual.rescore(case, trace)) is None:
+            why = "Its trace was cut, so the base's judge could not score it."
+            return replace(outcome, status="invalid", score=None, feedback=why)
+        kept = {name: n for name, n in outcome.metrics.items() if name in self._judged_metrics}
+        return replace(
+            outcome,
+            status=judged.status,
+            score=judged.score,
+            feedback=judged.feedback,
+            usage=outcome.usage + judged.usage,
+            metrics=judged.metrics | kept,
+            unjudged=judged.unjudged,
+        )
+
+
+def _is_script(judge: JudgeSetting | None) -> bool:
+    return isinstance(judge, CustomJudge) and bool(judge.command)

@@ -21,7 +21,7 @@ def must_pass(cases: Sequence[str], paired: PairedRollouts, pass_score: float) -
 
     def draw(wanted: Sequence[str], times: int) -> None:
         draws = [PairId(case, n) for case in wanted for n in range(len(scores[case]), times)]
-        for rollout in paired.run_change_only(draws):
+        for rollout in paired.run_change_only(draws, "must pass"):
             scores[rollout.case][rollout.repeat] = rollout.score
 
     for rollout in paired.after:

@@ -1,6 +1,7 @@
 """Runs the rollouts that the gates ask for, on the base and on the change, in pairs."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from itertools import count
 
 from saddler_git.engine.measurements import Measurement, match, twin_tree
@@ -49,7 +50,16 @@ class PairedRollouts:
         """Whether any rollout of these pairs was paid for by another comparison."""
         return any(self._borrowed(self._pair(draw)) for draw in draws)
 
+    def from_the_start(self) -> "PairedRollouts":
+        """The same pairs for another test, which finds stored those that this one has run."""
+        other = copy(self)
+        other.before, other.after = [], []
+        return other
+
     def measure(self, draws: Sequence[PairId]) -> list[tuple[float | None, float | None]]:
+        return [(old.score, new.score) for old, new in self.run(draws)]
+
+    def run(self, draws: Sequence[PairId]) -> list[tuple[Rollout, Rollout]]:
         if draws[0].number == RENEWED:
             before, after = self._renew([draw.case for draw in draws])
         else:
@@ -58,10 +68,10 @@ class PairedRollouts:
             before, after = run_pairs(self._scheduler.run, list(map(self._pair, draws)), stage)
             self.before += before
             self.after += after
-        return [(old.score, new.score) for old, new in zip(before, after, strict=True)]
+        return list(zip(before, after, strict=True))
 
-    def run_change_only(self, draws: Sequence[PairId]) -> list[Rollout]:
-        return self._scheduler.run([self._pair(draw)[1] for draw in draws], "must pass")
+    def run_change_only(self, draws: Sequence[PairId], stage: str) -> list[Rollout]:
+        return self._scheduler.run([self._pair(draw)[1] for draw in draws], stage)
 
     def _renew(self, cases: Sequence[str]) -> tuple[list[Rollout], list[Rollout]]:
         """Run the first pass's borrowed rollouts again, under the same repeat numbers."""

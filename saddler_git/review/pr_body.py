@@ -101,6 +101,8 @@ class PrText:
             f"{counted(test.cases, 'sealed case')}: {test.seed_score or 0:.3f} → "
             f"{test.best_score or 0:.3f} (95% interval {low} to {high} points)."
         ]
+        if means := [f"{name} {change}" for name, change in test.metrics.items()]:
+            sentences.append(f"Metrics, with no interval: {listed(means).replace('->', '→')}.")
         if test.looks > 1:
             sentences.append(f"This was look {test.looks} at the split, so it is optimistic.")
         if test.changed:

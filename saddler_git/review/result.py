@@ -8,6 +8,7 @@ from msgspec import field
 
 from saddler_git.model.candidates import Verdict
 from saddler_git.model.comparison import CaseChange
+from saddler_git.model.metrics import MetricChange
 from saddler_git.model.money import Spend
 from saddler_git.model.value import Report
 from saddler_git.stats.rules import Finding, Rule
@@ -59,6 +60,7 @@ class Review(Report, frozen=True, kw_only=True):
     """The variables that only the change was run with. Secrets are masked."""
     notes: tuple[str, ...] = ()
     spend: Spend = Spend()
+    metrics: dict[str, MetricChange] = field(default_factory=dict)
 
     def flips(self) -> list[tuple[str, str, str, str]]:
         """A row for each case shown to have changed: `regressed` or `fixed`, id, before, after."""

@@ -8,8 +8,9 @@ from saddler_git.engine.measurements import measurements
 from saddler_git.engine.store import RunStore
 from saddler_git.model.events import Tested
 from saddler_git.model.history import History
+from saddler_git.model.metrics import MetricChange
 from saddler_git.model.money import Spend
-from saddler_git.model.value import Report
+from saddler_git.model.value import Report, digest
 
 
 class SealedResult(Report, frozen=True, kw_only=True):
@@ -39,6 +40,8 @@ class SealedResult(Report, frozen=True, kw_only=True):
     """What differs from the settings that the run began with."""
     reprinted: bool = False
     spend: Spend = Spend()
+    metrics: dict[str, MetricChange] = {}
+    """The seed's means and the candidate's. No interval stands behind them."""
 
     @property
     def verdict(self) -> Literal["improved", "inconclusive", "worse", "not shown"]:
@@ -59,7 +62,8 @@ def sealed_results(store: RunStore, history: History) -> list[SealedResult]:
         if isinstance(look, Tested) and look.result
     )
     ours = (r for r in results if r.seed == history.seed.commit and r.best in commits)
-    return sorted(dict.fromkeys(ours), key=lambda result: result.looks)
+    distinct = {digest(result): result for result in ours}
+    return sorted(distinct.values(), key=lambda result: result.looks)
 
 
 def result_for(store: RunStore, history: History, tree: str) -> SealedResult | None:

@@ -95,7 +95,8 @@ class LocalRunner:
             printed = outage_of(result, record.failure, self._run.retry_on, stdout_too)
             if outage := captured.outage or printed:
                 return outage.outcome(spent, result.exit.seconds)
-            outcome = self._score(record, AgentOutput(case, repeat, result.stdout, workdir))
+            answer = AgentOutput(case, repeat, result.stdout, workdir)
+            outcome = self._scoring.with_judged(self._score(record, answer, trace), record, answer)
             usage, trial = spent + outcome.usage, Trial(tree, case.id, repeat)
             if outcome.score != 1 and (outage := self._lost.outage(trial, missing)):
                 return outage.outcome(usage, result.exit.seconds)
@@ -106,16 +107,16 @@ class LocalRunner:
                 outcome, usage=usage, seconds=result.exit.seconds, witnessed=witnessed, reads=reads
             )
 
-    def rescore(self, case: Case, trace: Path) -> Outcome | None:
+    def rescore(self, case: Case, trace: Path, metric: str | None = None) -> Outcome | None:
         """Judge a stored trace again, if it is complete. The usage counts only the judge."""
         record = TraceRecord.read(trace)
         if record is None or STDOUT in record.notes or not (trace / STDOUT).is_file():
             return None
         with self._on_disk(), self._workdir(case) as workdir:
-            if self._scoring.reads_files(record) and not restore(trace, record, workdir):
+            if self._scoring.reads_files(record, metric) and not restore(trace, record, workdir):
                 return None
             answer = AgentOutput(case, record.repeat, (trace / STDOUT).read_bytes(), workdir)
-            return self._scoring.refusal(case) or self._score(record, answer)
+            return self._score(record, answer, trace, metric)
 
     def verify(self, tree: str) -> str | None:
         with self._on_disk():
@@ -189,8 +190,11 @@ class LocalRunner:
         writer.finish(record)
         return record
 
-    def _score(self, record: TraceRecord, answer: AgentOutput) -> Outcome:
-        outcome = self._scoring.score(record, answer)
+    def _score(
+        self, record: TraceRecord, answer: AgentOutput, trace: Path, metric: str | None = None
+    ) -> Outcome:
+        outcome = self._scoring.score(record, answer, metric)
+        outcome = self._scoring.with_reported(outcome, read_result(trace).metrics)
         return replace(outcome, feedback=self._storable(outcome.feedback))
 
     def _canary_run(self, case: Case, repeat: int, corrupted: tuple[str, ...]) -> CanaryRun:

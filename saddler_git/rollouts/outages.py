@@ -72,7 +72,14 @@ def outage_of(
     # Remove line numbers, or "line 429" in a traceback would look like HTTP 429.
     text = _SOURCE_POSITION.sub("", result.scrub_paths(output.decode(errors="replace")))
     wait = retry_after(output[-_SEARCHED_CHARACTERS:].decode(errors="replace"))
-    if result.exit.code == OUTAGE or any(re.search(p, text, re.IGNORECASE) for p in retry_on):
+    if result.exit.code == OUTAGE:
+        return Outage(failure, wait)
+    return outage_in(text, failure, retry_on, wait)
+
+
+def outage_in(text: str, failure: str, retry_on: tuple[str, ...], wait: float) -> Outage | None:
+    """The outage that the text of an error shows, if it shows one."""
+    if any(re.search(pattern, text, re.IGNORECASE) for pattern in retry_on):
         return Outage(failure, wait)
     if _SERVICE_ERROR.search(text[-_SEARCHED_CHARACTERS:]):
         return Outage(failure, wait, may_be_own_fault=True)

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from saddler_git.config.settings import Command, CustomJudge
+from saddler_git.config.settings import Command
 from saddler_git.model.errors import UsageError
 from saddler_git.process import commands
 from saddler_git.process.environment import prefixes
@@ -37,10 +37,9 @@ class Preflight:
             self._check_command("run.setup", run.setup, CheckoutSpec(seed, "agent"))
         else:
             self._check_command("run.command", run.command, CheckoutSpec(seed, "agent"))
-            if isinstance(run.judge, CustomJudge):
-                self._check_command(
-                    "run.judge.command", run.judge.command, CheckoutSpec(seed, "judge")
-                )
+            for key, judge in run.custom_judges.items():
+                name = ".".join((*key, "command"))
+                self._check_command(name, judge.command, CheckoutSpec(seed, "judge"))
             for command in self._builder.project.settings.verify:
                 self._check_command("verify", command, CheckoutSpec(seed, "verify"))
             self._check_installs()

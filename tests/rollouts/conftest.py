@@ -1,13 +1,13 @@
 import pytest
 
-from saddler_git.rollouts.judges import kinds
+from saddler_git.rollouts.judges import retries
 from tests.support.runner import RolloutScheduler, need_sandbox
 
 
 @pytest.fixture
 def plain(repo, monkeypatch):
     """Without a sandbox."""
-    monkeypatch.setattr(kinds, "FIRST_PAUSE", 0)
+    monkeypatch.setattr(retries, "FIRST_PAUSE", 0)
     scheduler = RolloutScheduler(repo, "none")
     yield scheduler
     scheduler.close()

@@ -10,15 +10,12 @@ from saddler_git.model.cases import Case
 from saddler_git.model.money import FREE, Price, TokenPrice, Usage
 from saddler_git.model.ports import Grader
 from saddler_git.model.steps import Outcome
-from saddler_git.process.children import Children
 from saddler_git.rollouts.checkout import CheckoutSpec, Isolation
 from saddler_git.rollouts.judges import legacy
 from saddler_git.rollouts.judges.text import mismatch
+from saddler_git.rollouts.outages import outage_in, outage_of, retry_after
 from saddler_git.rollouts.results import parse_result, read_result
 from saddler_git.rollouts.workdir import Workdir
-
-FIRST_PAUSE = 1.0
-"""Seconds before a judge that failed is asked again. Each further pause is twice as long."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +33,7 @@ class AgentOutput:
 
 
 Judge = Callable[[AgentOutput], Outcome]
+"""One that fails reports its own `outage` or that it `crashed`, for `RetryingJudge` to act on."""
 
 
 def self_scored(answer: AgentOutput) -> Outcome:
@@ -60,10 +58,16 @@ class TextMatchJudge:
 class RubricJudge:
     rubric: str
     grader: Grader
+    retry_on: tuple[str, ...]
 
     def __call__(self, answer: AgentOutput) -> Outcome:
         outcome = self.grader.grade(self.rubric, answer.case, answer.text)
-        return outcome if outcome.status == "scored" else replace(outcome, status="outage")
+        if outcome.status == "scored":
+            return outcome
+        cause = outcome.feedback
+        if outage := outage_in(cause, cause, self.retry_on, retry_after(cause)):
+            return outage.outcome(outcome.usage)
+        return replace(outcome, status="crashed")
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,7 @@ class CommandJudge:
     isolation: Isolation
     seed: str
     price: Price | None
+    retry_on: tuple[str, ...]
 
     def __call__(self, answer: AgentOutput) -> Outcome:
         with self.isolation.checkout(CheckoutSpec(self.seed, "judge")) as checkout:
@@ -86,7 +91,9 @@ class CommandJudge:
                 shared=answer.workdir.path,
             )
         if result.failed:
-            return Outcome("outage", feedback=result.failure("The judge"), usage=FREE)
+            cause = result.failure("The judge")
+            outage = outage_of(result, cause, self.retry_on, stdout_too=True)
+            return outage.outcome(FREE) if outage else Outcome("crashed", None, cause, FREE)
         outcome = parse_result(result.stdout, "The judge's output")
         if outcome.status == "invalid":  # The judge may have printed logs before its result.
             last = parse_result(result.stdout.strip().rpartition(b"\n")[2], "The judge's output")
@@ -98,24 +105,3 @@ class CommandJudge:
         # A flat price covers the whole rollout, and was already charged for the agent.
         price = self.price if isinstance(self.price, TokenPrice | None) else 0.0
         return replace(outcome, usage=outcome.usage.priced(price))
-
-
-@dataclass(frozen=True)
-class RetryingJudge:
-    """Retries a judge after an outage, so that the agent's work is not paid for twice."""
-
-    judge: Judge
-    retries: int
-    children: Children
-
-    def __call__(self, answer: AgentOutput) -> Outcome:
-        outcome = self.judge(answer)
-        usage = outcome.usage
-        for attempt in range(self.retries):
-            if outcome.status != "outage":
-                break
-            self.children.pause(min(FIRST_PAUSE * 2**attempt, 60))
-            outcome = self.judge(answer)
-            usage += outcome.usage
-        status = "invalid" if outcome.status == "outage" else outcome.status
-        return replace(outcome, status=status, usage=usage)

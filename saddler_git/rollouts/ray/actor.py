@@ -157,10 +157,10 @@ class RunnerActor:
             mask_trace(trace, self._opened[0].secrets)  # the driver does not know this node's keys
             return outcome, read_files(trace)
 
-    def rescore(self, case: Case, files: Mapping[str, bytes]) -> Outcome | None:
+    def rescore(self, case: Case, files: Mapping[str, bytes], metric: str | None) -> Outcome | None:
         with self._scratch.folder() as trace:
             write_files(files, trace)
-            return self._opened[0].rescore(self._local_case(case), trace)
+            return self._opened[0].rescore(self._local_case(case), trace, metric)
 
     def verify(self, tree: str) -> str | None:
         return self._opened[0].verify(tree)

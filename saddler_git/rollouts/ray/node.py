@@ -8,7 +8,6 @@ from typing import Any
 from uuid import uuid4
 
 from saddler_git.config.project import Project
-from saddler_git.config.settings import CustomJudge
 from saddler_git.model.ports import Trees
 from saddler_git.process.scratch import Scratch
 from saddler_git.rollouts.ray.actor import FileSet
@@ -38,8 +37,7 @@ class Packer:
 
     def _should_send(self, path: str) -> bool:
         """Whether to send this file. Case files are sent only if a judge's command needs them."""
-        judge = self._project.settings.run.judge
-        by_command = isinstance(judge, CustomJudge) and bool(judge.command)
+        by_command = any(j.command for j in self._project.settings.run.custom_judges.values())
         return by_command or not self._project.scope.is_case_file(path)
 
 

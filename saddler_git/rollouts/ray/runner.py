@@ -8,10 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from saddler_git.config.project import Project
-from saddler_git.config.settings import CustomJudge
 from saddler_git.model.cases import Case
 from saddler_git.model.errors import Unfinished, UsageError
 from saddler_git.model.ports import Grader, Trees
@@ -20,16 +17,13 @@ from saddler_git.model.text import printable
 from saddler_git.process.children import Children
 from saddler_git.process.environment import VARIABLE
 from saddler_git.rollouts.canary import Canary
-from saddler_git.rollouts.judges.kinds import AgentOutput, RetryingJudge, RubricJudge
 from saddler_git.rollouts.links import find_link
-from saddler_git.rollouts.local import FEEDBACK_CHARACTERS
 from saddler_git.rollouts.ray.actor import RunnerConfig
 from saddler_git.rollouts.ray.client import REMEDY, NodeInfo, NodeLost, RelayClient, require_cluster
 from saddler_git.rollouts.ray.file_transfer import read_files, write_files
 from saddler_git.rollouts.ray.node import Packer, RemoteNode
 from saddler_git.rollouts.ray.node_pool import ANSWER_SECONDS, NodePool
-from saddler_git.rollouts.trace import STDOUT
-from saddler_git.rollouts.workdir import Workdir
+from saddler_git.rollouts.ray.rubrics import DriverRubrics
 
 T = TypeVar("T")
 
@@ -52,7 +46,7 @@ class RayRunner:
         private: Sequence[Path] = (),
         grader: Grader | None = None,
     ) -> None:
-        self._settings, self._run, self._grader = project.settings, project.settings.run, grader
+        self._settings, self._run = project.settings, project.settings.run
         self._config, self._links = _runner_config(project, seed, private), _links(project)
         self.sandboxed = False
         require_cluster()
@@ -61,6 +55,7 @@ class RayRunner:
                 parts.callback(grader.close)
             self._children = Children()
             parts.callback(self._children.close)
+            self._rubrics = DriverRubrics(self._run, grader, self._children)
             self._packer = Packer(project, trees, self._children.scratch)
             self._relay = RelayClient(self._children)
             parts.callback(self._relay.close)
@@ -86,12 +81,14 @@ class RayRunner:
             outcome = self._on_a_node([tree, *_fixture(case)], attempt, paid=True)
         except NodeLost as lost:
             return Outcome("outage", feedback=printable(lost.cause))
-        return self._graded(outcome, case, trace)
+        return self._rubrics.with_metrics(self._rubrics.graded(outcome, case, trace), case, trace)
 
-    def rescore(self, case: Case, trace: Path) -> Outcome | None:
+    def rescore(self, case: Case, trace: Path, metric: str | None = None) -> Outcome | None:
         files = read_files(trace)
-        outcome = self._on_a_node(_fixture(case), lambda node: node.call("rescore", case, files))
-        return self._graded(outcome, case, trace) if outcome else None
+        outcome = self._on_a_node(
+            _fixture(case), lambda node: node.call("rescore", case, files, metric)
+        )
+        return self._rubrics.graded(outcome, case, trace, metric) if outcome else None
 
     def verify(self, tree: str) -> str | None:
         if not self._settings.verify:
@@ -149,23 +146,6 @@ class RayRunner:
                 if paid and begun:
                     raise
         raise Unfinished(f"{_TRIES} nodes in a row were lost.", REMEDY)
-
-    def _graded(self, outcome: Outcome, case: Case, trace: Path) -> Outcome:
-        """Apply a rubric here on the driver, to output whose secrets the node has masked."""
-        judge = self._run.judge
-        if not (isinstance(judge, CustomJudge) and judge.rubric and outcome.status == "scored"):
-            return outcome
-        assert self._grader, "a rubric needs a grader"
-        rubric = RubricJudge(judge.rubric, self._grader)
-        ask = RetryingJudge(rubric, self._run.retries, self._children)
-        grade = ask(AgentOutput(case, 0, (trace / STDOUT).read_bytes(), Workdir(trace)))
-        return replace(
-            outcome,
-            status=grade.status,
-            score=grade.score,
-            feedback=printable(grade.feedback)[:FEEDBACK_CHARACTERS],
-            usage=outcome.usage + grade.usage,
-        )
 
     def _on_disk(self) -> AbstractContextManager[None]:
         return self._children.on_disk("Files could not be sent to a node or fetched from it")
