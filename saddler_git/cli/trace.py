@@ -6,8 +6,13 @@ from rich.text import Text
 from saddler_git.cli.options import json_option, run_option, with_store
 from saddler_git.cli.render.output import print_json, print_problem, print_table, say, text
 from saddler_git.commands.trace import CaseTrace, StoredRollout, trace
-from saddler_git.config.cases.answers import as_text
-from saddler_git.engine.rollout_text import Entry, differing_parts, first_difference, shortened
+from saddler_git.engine.rollout_text import (
+    Entry,
+    case_parts,
+    differing_parts,
+    first_difference,
+    shortened,
+)
 from saddler_git.engine.store import RunStore
 from saddler_git.model.text import counted, one_line
 from saddler_git.review.result import format_scores
@@ -87,13 +92,8 @@ def _print_case(found: CaseTrace, limit: int | None) -> None:
     say(f"Case {one_line(found.id)} ({found.split})", "yellow")
     if not (case := found.case):
         return say("It is no longer in the case files, so its input is unknown.")
-    calls = [f"{tool.name} {as_text(tool.arguments)}" for tool in case.expected_tools or ()]
-    parts = {f"Turn {number}": turn for number, turn in enumerate(case.turns, 1)}
-    inputs: dict[str, object] = {**parts} or {"Input": case.input}
-    answers = {"Expected": case.expected, "Expected tool calls": "\n".join(calls) or None}
-    for label, value in (inputs | answers).items():
-        if value is not None:
-            _print_block(text(label, "bold"), as_text(value), limit)
+    for label, content in case_parts(case):
+        _print_block(text(label, "bold"), content, limit)
 
 
 def _print_scores(found: CaseTrace, most: int | None) -> None:

@@ -9,7 +9,9 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from saddler_git.config.cases.answers import as_text
 from saddler_git.evodag.traces import TraceStore
+from saddler_git.model.cases import Case
 from saddler_git.model.steps import Rollout
 from saddler_git.model.text import counted
 from saddler_git.rollouts.results import parse_result
@@ -59,6 +61,15 @@ class RolloutText:
         if self.stderr.strip():
             entries.append(Entry("file", "standard error", self.stderr))
         return entries
+
+
+def case_parts(case: Case) -> list[tuple[str, str]]:
+    """What the agent was given and what was expected of it, each under a label."""
+    turns: dict[str, object] = {f"Turn {n}": turn for n, turn in enumerate(case.turns, 1)}
+    calls = [f"{tool.name} {as_text(tool.arguments)}" for tool in case.expected_tools or ()]
+    answers = {"Expected": case.expected, "Expected tool calls": "\n".join(calls) or None}
+    parts = (turns or {"Input": case.input}) | answers
+    return [(label, as_text(value)) for label, value in parts.items() if value is not None]
 
 
 def read_texts(traces: TraceStore, rollouts: Sequence[Rollout]) -> Iterator[RolloutText]:

@@ -1,14 +1,15 @@
 """Renders the page. Text from cases and models is escaped, and only our own script may run."""
 
 import re
+import shlex
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from hashlib import sha256
 from importlib.resources import files
-from statistics import fmean
+from urllib.parse import quote
 
-import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -17,31 +18,49 @@ from saddler_git.engine.summary import summarize, why_stopped
 from saddler_git.evodag import trailers
 from saddler_git.model.events import Event
 from saddler_git.model.history import History
+from saddler_git.model.money import Spend
 from saddler_git.model.text import counted, one_line, printable
+from saddler_git.review.report.attempts import pattern_names, reverts, unmeasured, verdict_rule
+from saddler_git.review.report.case_texts import CaseSource, CaseTexts
+from saddler_git.review.report.gains import Gains, points
 from saddler_git.review.report.graph import draw
-from saddler_git.review.report.grid import grid
-from saddler_git.review.report.timeline import Point, Timeline
+from saddler_git.review.report.grid import Grid
+from saddler_git.review.report.timeline import Timeline
 from saddler_git.review.result import format_scores
 from saddler_git.review.sealed_results import SealedResult
 
 DIFF_CHARACTERS = 2_000_000
 """The most characters of diff in the page, for all candidates together."""
+_LONGEST_DIFF = 100_000
 
+_SCRIPTS = ("grid.js", "case.js", "page.js")
 _HEADER = re.compile(r"(index|---|\+\+\+) ")
 _LINE_KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 
 
-def render(
-    history: History,
-    events: Sequence[Event],
-    diffs: Mapping[int, str],
-    tests: Sequence[SealedResult] = (),
-    *,
-    running: bool = False,
-) -> str:
-    """`diffs` holds each candidate's change to its first parent."""
-    style, script = (_asset(name) for name in ("page.css", "page.js"))
-    best, patterns = history.best, history.patterns.values()
+@dataclass(frozen=True, kw_only=True)
+class Sources:
+    """What the page shows that is not in the run's journal."""
+
+    project: str = ""
+    diffs: Mapping[int, str] = field(default_factory=dict)
+    """Each candidate's change to its first parent."""
+    best_diff: str = ""
+    """From the seed."""
+    tests: Sequence[SealedResult] = ()
+    best_test: SealedResult | None = None
+    running: bool = False
+    cases: CaseSource | None = None
+
+
+def render(history: History, events: Sequence[Event], sources: Sources) -> str:
+    style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
+    gains, grid, with_cases = Gains(history), Grid(history), sources.cases is not None
+    patterns = sorted(history.patterns.values(), key=lambda pattern: -len(pattern.sightings))
+    patterns_of: dict[str, list[str]] = {}
+    for pattern in patterns:
+        for case in pattern.cases:
+            patterns_of.setdefault(case, []).append(pattern.name)
     template = _environment().get_template("page.html")
     return template.render(
         policy=f"default-src 'none'; style-src {_hashed(style)}; script-src {_hashed(script)}; "
@@ -50,17 +69,41 @@ def render(
         script=Markup(script),
         now=datetime.now(UTC),
         history=history,
-        summary=summarize(history, running),
-        total=history.total,
-        tests=tests,
+        sources=sources,
+        flags=_flags(history),
+        summary=summarize(history, sources.running),
+        test_spend=_test_spend(sources.tests),
         views=views.candidates(history),
-        shipped={candidate.number for candidate in history.ancestry(best)},
+        shipped={candidate.number for candidate in history.ancestry(history.best)},
+        reverts=reverts(history),
+        unmeasured=unmeasured(history, with_cases),
+        gains=gains,
         graph=draw(history.candidates),
-        timeline=Timeline(history, events),
-        patterns=sorted(patterns, key=lambda pattern: -len(pattern.sightings)),
-        grid=msgspec.to_builtins(grid(history)),
-        diffs=diffs,
-        room=min(100_000, DIFF_CHARACTERS // len(history.candidates)),
+        timeline=Timeline(history, events, gains.over_seed),
+        patterns=patterns,
+        patterns_of=patterns_of,
+        pattern_names=pattern_names(history, with_cases),
+        grid=grid,
+        texts=sources.cases and CaseTexts(grid, sources.cases),
+        longest_diff=_LONGEST_DIFF,
+        room=min(_LONGEST_DIFF, DIFF_CHARACTERS // len(history.candidates)),
+    )
+
+
+def _flags(history: History) -> str:
+    """What makes a command on the page read this run, even once there is a newer one."""
+    config = history.started.config
+    other = [] if config == "saddler.yaml" else ["--config", config]
+    return shlex.join(["--run", history.name, *other])
+
+
+def _test_spend(tests: Sequence[SealedResult]) -> Spend:
+    """A result that was reprinted for another candidate of the same tree was paid for once."""
+    paid = {(test.looks, test.spend): test.spend for test in tests}.values()
+    return Spend(
+        rollouts=sum(spend.rollouts for spend in paid),
+        usd=sum(spend.usd for spend in paid),
+        unpriced=sum(spend.unpriced for spend in paid),
     )
 
 
@@ -73,15 +116,19 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals |= {"trailers": trailers, "why_stopped": why_stopped}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.globals |= {
+        "trailers": trailers,
+        "why_stopped": why_stopped,
+        "verdict_rule": verdict_rule,
+    }
     environment.filters |= {
         "counted": counted,
         "one_line": one_line,
-        "mean": fmean,
+        "points": points,
         "scores": format_scores,
-        "steps": _steps,
         "diff_lines": _diff_lines,
+        "case_link": lambda case: f"#case={quote(printable(case), safe='')}",
     }
     return environment
 
@@ -92,12 +139,6 @@ def _asset(name: str) -> str:
 
 def _hashed(source: str) -> str:
     return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
-
-
-def _steps(points: Sequence[Point]) -> str:
-    """An SVG step line in a 100 by 100 box: each score is kept until the next point."""
-    first, *rest = (Point(at, round(100 - 100 * score, 1)) for at, score in points)
-    return f"M{first.at} {first.score}" + "".join(f"H{at}V{y}" for at, y in rest) + "H100"
 
 
 def _diff_lines(diff: str) -> list[tuple[str, str]]:

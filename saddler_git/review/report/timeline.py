@@ -1,9 +1,8 @@
-"""The report's chart of scores over a run, with spend on the horizontal axis."""
+"""The report's chart: the gain over the seed, with spend on the horizontal axis."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from statistics import fmean
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from saddler_git.model.candidates import Candidate
@@ -14,108 +13,79 @@ from saddler_git.model.patterns import Pattern
 from saddler_git.model.steps import Rollout, Session
 
 _BINS = 100
+_LEAST_RANGE = 0.05
+"""So that the chart does not make a gain of one point look large."""
 
 
 class Point(NamedTuple):
     at: float
     """Percent of the whole spend."""
-    score: float
+    gain: float
 
 
 class Timeline:
     """Spend is counted in dollars if every step has a price, and else in rollouts."""
 
-    def __init__(self, history: History, events: Iterable[Event]) -> None:
+    def __init__(self, history: History, events: Iterable[Event], gains: Sequence[float]) -> None:
+        """`gains` has each candidate's gain over the seed."""
         total = history.total
         self.in_dollars = bool(total.cost_usd)
         self._whole = (total.usd if self.in_dollars else total.rollouts) or 1
-        self._history, self._head = history, history.seed
-        self._now = 0.0
-        self._ended: dict[str, float] = {}
-        self._scores: dict[tuple[str, str], list[float]] = defaultdict(list)
-        self._means: dict[str, dict[str, float]] = defaultdict(dict)
-        self._counted = 0
-        self.train_scores: dict[str, float] = {}
-        """Each train case's latest mean score on the working parent or its ancestors."""
-        self.train: list[Point] = []
-        """The mean of `train_scores` after each round. Unlike a dev score, every preset has it."""
-        self.best: list[Point] = []
-        """The dev score of whichever candidate was `best`."""
+        self._gains, self._ended = gains, dict[str, float]()
+        self.curves = {"head": [Point(0, 0)], "best": [Point(0, 0)]}
+        """For each role, a point wherever another candidate took it."""
         self.created_at = {0: 0.0}
-        self._record_best(0)
         self._follow(events)
+        low, high = 100 * min(gains), 100 * max(*gains, min(gains) + _LEAST_RANGE)
+        step = _round_step(high - low, 5)
+        steps = range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)
+        self._levels = [step * n for n in steps]
 
     @property
     def ticks(self) -> dict[float, str]:
-        """The axis labels, which are round amounts, by their position in percent."""
-        unit = 10 ** math.floor(math.log10(self._whole / 4))
-        step = next(unit * n for n in (1, 2, 5, 10) if self._whole / (unit * n) <= 8)
+        """The labels of the horizontal axis, by their position in percent."""
+        step = _round_step(self._whole, 5)
         step = step if self.in_dollars else max(step, 1)
         amounts = (step * n for n in range(int(self._whole / step) + 1))
         sign = "$" if self.in_dollars else ""
         return {round(100 * x / self._whole, 2): f"{sign}{x:,.10g}" for x in amounts}
 
     @property
-    def seed_against_best(self) -> list[tuple[float, float]]:
-        """The seed's score and best's latest score, for each train case that the seed ran."""
-        seed, best = self._last_seen(self._history.seed), self._last_seen(self._history.best)
-        return [(score, best[case]) for case, score in seed.items()]
+    def levels(self) -> dict[float, str]:
+        """The labels of the vertical axis, in points, by their position in percent."""
+        return {self.y(level / 100): f"{level:+g}" if level else "0" for level in self._levels}
+
+    def y(self, gain: float) -> float:
+        """Percent of the chart's height, from the top."""
+        bottom, top = self._levels[0], self._levels[-1]
+        return round(100 * (top - 100 * gain) / (top - bottom), 1)
+
+    def path(self, role: str) -> str:
+        """An SVG step line in a 100 by 100 box."""
+        steps = "".join(f"H{at}V{self.y(gain)}" for at, gain in self.curves[role])
+        return f"M0 {self.y(0)}{steps}H100"
 
     def sightings(self, pattern: Pattern) -> Counter[float]:
         """How many failures it had in each stretch of the run."""
         times = (self._ended[s.rollout] for s in pattern.sightings if s.rollout in self._ended)
         return Counter(round(at * _BINS / 100) * 100 / _BINS for at in times)
 
-    @property
-    def _at(self) -> float:
-        return round(100 * self._now / self._whole, 2)
-
     def _follow(self, events: Iterable[Event]) -> None:
-        rollouts = 0
+        spent = at = 0.0
         for event in events:
             if isinstance(event, Rollout | Session):
-                rollout = isinstance(event, Rollout)
-                self._now += (event.usage.usd or 0) if self.in_dollars else rollout
-                self._ended[event.key] = self._at
-                rollouts += rollout
-            elif isinstance(event, Round):
-                self._end_round(event, rollouts)
+                spent += (event.usage.usd or 0) if self.in_dollars else isinstance(event, Rollout)
+                at = self._ended[event.key] = round(100 * spent / self._whole, 2)
+            for conclusion in event.conclusions if isinstance(event, Round) else ():
+                match conclusion:
+                    case Candidate():
+                        self.created_at[conclusion.number] = at
+                    case Chosen():
+                        gain = self._gains[conclusion.candidate]
+                        self.curves[conclusion.role].append(Point(at, gain))
 
-    def _end_round(self, ended: Round, rollouts: int) -> None:
-        # Read rollouts from the history, where discarded scores are removed, not from the events.
-        for rollout in self._history.rollouts[self._counted : rollouts]:
-            self._count(rollout)
-        self._counted = rollouts
-        for conclusion in ended.conclusions:
-            match conclusion:
-                case Candidate():
-                    self.created_at[conclusion.number] = self._at
-                case Chosen(role="best"):
-                    self._record_best(conclusion.candidate)
-                case Chosen(role="head"):
-                    self._set_head(self._history.candidates[conclusion.candidate])
-        if self.train_scores:
-            self.train.append(Point(self._at, fmean(self.train_scores.values())))
 
-    def _count(self, rollout: Rollout) -> None:
-        if rollout.split == "train" and rollout.score is not None:
-            (scores := self._scores[rollout.tree, rollout.case]).append(rollout.score)
-            self._means[rollout.tree][rollout.case] = mean = fmean(scores)
-            if rollout.tree == self._head.tree:
-                self.train_scores[rollout.case] = mean
-
-    def _set_head(self, head: Candidate) -> None:
-        if head.parents == (self._head.number,):
-            self.train_scores |= self._means[head.tree]
-        else:
-            self.train_scores = self._last_seen(head)
-        self._head = head
-
-    def _last_seen(self, candidate: Candidate) -> dict[str, float]:
-        """Each train case's mean on the newest ancestor that ran it."""
-        line = self._history.ancestry(candidate)
-        return {case: mean for each in line for case, mean in self._means[each.tree].items()}
-
-    def _record_best(self, number: int) -> None:
-        if dev := self._history.dev.get(number):
-            self.best.append(Point(self._at, dev.mean))
+def _round_step(length: float, most: int) -> float:
+    """The smallest round step of which `most` cover `length`."""
+    unit = 10.0 ** math.floor(math.log10(length / most))
+    return next(unit * n for n in (1, 2, 5, 10, 20) if length / (unit * n) <= most + 1e-9)

@@ -1,118 +1,63 @@
-"use strict";
+// The address names the view: `#7` is candidate 7, and `#case=ID&on=7` is a case on it. Each entry
+// of the browser's history also remembers its candidate, so that Back restores that too.
 
-const byId = (id) => document.getElementById(id);
-
-// The address names the open candidate (`#7`), so that a link can point at one.
-function showCandidate() {
-  const named = byId(`candidate-${location.hash.slice(1)}`);
-  const article = named ?? document.querySelector("article:not([hidden])");
-  for (const other of document.querySelectorAll("article")) other.hidden = other !== article;
-  byId("details").scrollTop = 0;
-
-  const row = byId(article.id.replace("candidate", "row"));
+function showCandidate(number) {
+  const article = byId(`candidate-${number}`), row = byId(`row-${number}`);
   const list = row.closest("nav");
+  document.querySelector("article:not([hidden])").hidden = true;
+  article.hidden = false;
+  if (row.ariaCurrent) return;
+  byId("details").scrollTop = 0;
   list.querySelector("[aria-current]")?.removeAttribute("aria-current");
-  row.setAttribute("aria-current", "true");
+  row.ariaCurrent = "true";
   const below = row.offsetTop - list.scrollTop;
   if (below < 0 || below + row.offsetHeight > list.clientHeight) {
     list.scrollTop = row.offsetTop - list.clientHeight / 2;
   }
-  if (named) byId("details").scrollIntoView({ block: "nearest" });
 }
 
-// Only the part in view is painted, on a canvas that stays put while its frame scrolls.
-function showGrid({ cases, splits, rows, pass_score: passScore }) {
-  const CELL = 18, LEFT = 240, TOP = 110;
-  const frame = byId("grid"), canvas = frame.querySelector("canvas");
-  const pen = canvas.getContext("2d");
-  const cells = rows.map((row) => new Map(row.map(([column, ...cell]) => [column, cell])));
-  const titles = [...document.querySelectorAll(".rows .name")].map((name) => name.textContent);
-  canvas.parentNode.style.width = `${LEFT + cases.length * CELL}px`;
-  canvas.parentNode.style.height = `${TOP + rows.length * CELL}px`;
+// `casesDeep` counts the views of a case since the last view of the page, which Close returns to.
+// It is null if the page was opened on a case.
+let view = { candidate: grid.best, casesDeep: null };
 
-  const kind = (score) =>
-    score === null ? "invalid" : score >= passScore ? "pass" : score > 0 ? "part" : "fail";
-
-  function* inView(scrolled, start, end, count) {
-    for (let n = Math.floor(scrolled / CELL); n < count; n++) {
-      const at = start + n * CELL - scrolled;
-      if (at >= end) return;
-      yield [n, at];
-    }
+function showAddress(isNew = !history.state) {
+  const address = location.hash.slice(1), query = new URLSearchParams(address);
+  const column = grid.cases.indexOf(query.get("case"));
+  const namesCandidate = byId(`candidate-${address}`) !== null;
+  if (!history.state) {
+    const deeper = view.casesDeep === null ? null : view.casesDeep + 1;
+    const candidate = namesCandidate ? Number(address) : view.candidate;
+    history.replaceState({ candidate, casesDeep: column < 0 ? 0 : deeper }, "");
   }
-
-  function fitted(text, width) {
-    if (pen.measureText(text).width <= width) return text;
-    const letters = [...text];
-    const cut = (half) => [...letters.slice(0, half), "…", ...letters.slice(-half)].join("");
-    let half = Math.min(24, letters.length >> 1);
-    while (half > 1 && pen.measureText(cut(half)).width > width) half--;
-    return cut(half);
-  }
-
-  function paint() {
-    const width = Math.min(frame.clientWidth, canvas.parentNode.offsetWidth);
-    const height = frame.clientHeight;
-    const theme = getComputedStyle(frame);
-    const use = (name) => (pen.fillStyle = theme.getPropertyValue(`--${name}`));
-    canvas.width = width * devicePixelRatio;
-    canvas.height = height * devicePixelRatio;
-    canvas.style.width = `${width}px`;
-    canvas.style.height = `${height}px`;
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = "12px system-ui, sans-serif";
-
-    const columns = [...inView(frame.scrollLeft, LEFT, width, cases.length)];
-    const lines = [...inView(frame.scrollTop, TOP, height, rows.length)];
-    for (const [row, y] of lines) {
-      for (const [column, x] of columns) {
-        const cell = cells[row].get(column);
-        use(cell ? kind(cell[0]) : "page");
-        pen.fillRect(x, y, CELL - 2, CELL - 2);
-      }
-    }
-    use("card");
-    pen.fillRect(0, 0, LEFT, height);
-    use("text");
-    for (const [row, y] of lines) pen.fillText(fitted(`${row}  ${titles[row]}`, LEFT - 12), 0, y + 12);
-    use("card");
-    pen.fillRect(0, 0, width, TOP);
-    pen.rotate(-Math.PI / 2);
-    for (const [column, x] of columns.filter(([, x]) => x >= LEFT - 4)) {
-      use(splits[column] === "train" ? "muted" : "dev");
-      pen.fillText(fitted(cases[column], TOP - 8), 6 - TOP, x + 12);
-    }
-  }
-
-  function under({ offsetX, offsetY }) {
-    const column = Math.floor((offsetX + frame.scrollLeft - LEFT) / CELL);
-    const row = Math.floor((offsetY + frame.scrollTop - TOP) / CELL);
-    return {
-      column: offsetX >= LEFT && column < cases.length ? column : null,
-      row: offsetY >= TOP && row < rows.length ? row : null,
-    };
-  }
-
-  canvas.addEventListener("pointermove", (event) => {
-    const { row, column } = under(event);
-    if (column === null) return;
-    let text = `${cases[column]} (${splits[column]})`;
-    if (row !== null) {
-      const [score, count] = cells[row].get(column) ?? [];
-      const result = `${score ?? "no valid score"} in ${count} rollout${count > 1 ? "s" : ""}`;
-      text += ` on candidate ${row}: ${count ? result : "not run"}`;
-    }
-    byId("cell").textContent = text;
-  });
-  canvas.addEventListener("click", (event) => {
-    const { row } = under(event);
-    if (row !== null) location.hash = row;
-  });
-  frame.addEventListener("scroll", paint);
-  new ResizeObserver(paint).observe(frame);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", paint);
+  view = history.state;
+  // After a reload, the file may be the report of a run with fewer candidates.
+  showCandidate(isCandidate(view.candidate) ? view.candidate : grid.best);
+  if (column >= 0) return showCase(column, query.has("on") ? Number(query.get("on")) : null);
+  byId("case").close();
+  if (isNew && namesCandidate) byId("details").scrollIntoView({ block: "nearest" });
 }
 
-addEventListener("hashchange", showCandidate);
-showCandidate();
-if (byId("grid")) showGrid(JSON.parse(byId("grid-data").textContent));
+function go(hash) {
+  if (hash === location.hash) showAddress(true);
+  else location.hash = hash;
+}
+
+function leaveCase() {
+  if (byId("case").open || view.casesDeep === 0) return;
+  if (view.casesDeep) return history.go(-view.casesDeep);
+  view = { ...view, casesDeep: 0 };
+  history.replaceState(view, "", location.href.split("#")[0]);
+}
+
+addEventListener("hashchange", () => showAddress());
+// A link to the address that is already open causes no `hashchange`.
+addEventListener("click", (event) => {
+  const hash = event.target.closest("a")?.getAttribute("href");
+  if (hash === location.hash && !byId(hash.slice(1))) {
+    event.preventDefault();
+    go(hash);
+  }
+});
+byId("case").addEventListener("close", leaveCase);
+if (byId("grid")) showGrid();
+showAddress();
