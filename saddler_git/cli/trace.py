@@ -73,6 +73,7 @@ def _as_json(found: CaseTrace) -> dict[str, object]:
             "output": stored.text.output,
             "feedback": stored.text.feedback,
             "transcript": stored.text.transcript,
+            "metrics": stored.rollout.metrics,
             "tree": stored.tree,
             "source": stored.source,
         }
@@ -151,8 +152,9 @@ def _print_rollout(stored: StoredRollout, pass_score: float, limit: int | None) 
         say("It ran under other settings, or before the case was changed.", "yellow")
     if told.output is not None:
         _print_block(text("Output", "bold"), told.output.strip() or "(none)", limit)
-    if told.feedback:
-        _print_block(text("Feedback", "bold"), told.feedback, limit)
+    for heading, content in (("Feedback", told.feedback), ("Metrics", told.metrics)):
+        if content:
+            _print_block(text(heading, "bold"), content, limit)
     if told.output is None:
         return say("Its trace is not here: `gc` dropped it, or `fetch --traces` has yet to get it.")
     if told.transcript:

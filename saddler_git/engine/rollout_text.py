@@ -12,6 +12,7 @@ import msgspec
 from saddler_git.config.cases.answers import as_text
 from saddler_git.evodag.traces import TraceStore
 from saddler_git.model.cases import Case
+from saddler_git.model.metrics import format_metric
 from saddler_git.model.steps import Rollout
 from saddler_git.model.text import counted
 from saddler_git.rollouts.results import parse_result
@@ -43,6 +44,7 @@ class Entry(NamedTuple):
 @dataclass(frozen=True)
 class RolloutText:
     feedback: str
+    metrics: str
     output: str | None = None
     """None if the trace is not stored here."""
     transcript: Transcript | None = None
@@ -129,8 +131,9 @@ def shortened(content: str, limit: int) -> str:
 
 
 def _text(rollout: Rollout, files: dict[str, bytes]) -> RolloutText:
+    metrics = "\n".join(f"{name} {format_metric(n)}" for name, n in rollout.metrics.items())
     if not files:
-        return RolloutText(rollout.feedback)
+        return RolloutText(rollout.feedback, metrics)
     record = _record(files)
     transcript = Transcript.from_json(files.get(TRANSCRIPT_JSON, b""))
     # The journal keeps the feedback of train cases alone, but the trace may hold it too.
@@ -143,6 +146,7 @@ def _text(rollout: Rollout, files: dict[str, bytes]) -> RolloutText:
     names = sorted(record.files.keys() - folders - set(shown_elsewhere))
     return RolloutText(
         feedback,
+        metrics,
         files.get(STDOUT, b"").decode(errors="replace"),
         transcript,
         files.get(STDERR, b"").decode(errors="replace"),

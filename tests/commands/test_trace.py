@@ -82,7 +82,7 @@ def test_with_no_run_and_no_capture(tmp_path, run):
     printf 'thinking \033[2J\n' >&2
     echo "Output: it is $topic"
     if grep -q crash prompt.md; then exit 3; fi"""
-    toy = Toy.make(tmp_path, agent, sizes=(1, 1, 0))
+    toy = Toy.make(tmp_path, agent, usd='1, \\"metrics\\": {\\"calls\\": 2}', sizes=(1, 1, 0))
     assert "`git saddler eval --split dev` runs it" in run(toy, "trace", "dev-0", code=2)
     toy.commit({"prompt.md": "know ants\n"})
     toy.commit({"prompt.md": "crash\n"})
@@ -92,6 +92,8 @@ def test_with_no_run_and_no_capture(tmp_path, run):
     parting = f"commit {old}: file log.txt\n    know ants\ncommit {new}: file log.txt\n    crash\n"
     assert parting in printed
     assert f"On commit {new}: crashed, score 0\nFrom accept" in printed
+    assert "Metrics\n    calls 2\n" in printed
+    assert run(toy, "trace", "dev-0", "HEAD~", "--json")["rollouts"][0]["metrics"] == {"calls": 2}
     assert "\n    Output: it is ants\n" in printed
     assert "1 other file\n    picture.png\nstandard error\n    thinking \ufffd[2J" in printed
 

@@ -19,6 +19,7 @@ from saddler_git.model.cases import Case
 from saddler_git.model.comparison import compare
 from saddler_git.model.events import Discarded
 from saddler_git.model.facts import Attacked, Chosen, Sighted
+from saddler_git.model.metrics import MetricChange
 from saddler_git.model.money import Budget
 from saddler_git.model.steps import Session, Trial
 from saddler_git.review.report.case_texts import CASE_CHARACTERS, CaseSource
@@ -27,6 +28,7 @@ from saddler_git.review.report.graph import draw
 from saddler_git.review.report.grid import Grid
 from saddler_git.review.report.page import DIFF_CHARACTERS, Sources, render
 from saddler_git.review.report.timeline import Timeline
+from saddler_git.review.sealed_results import SealedResult
 from saddler_git.search.patterns import label
 from tests.support.memory_lab import MemoryLab, world
 from tests.support.offline import offline
@@ -130,6 +132,23 @@ def test_what_still_fails_is_judged_by_the_harness_most_like_best():
     lab._write(Discarded((broken.key,), "the set-up was broken"))
     failures = [(each.case, each.on) for each in Grid(lab.history).failures]
     assert failures == [("c", "candidate 3 (best)"), ("d", "the seed")]
+
+
+def test_metrics_are_compared_on_the_cases_that_both_sides_ran():
+    class Measuring(Lab):
+        def _keep(self, step):
+            metrics = {"calls": {"a": 2, "b": 100}[step.case] + step.score}
+            super()._keep(replace(step, metrics=metrics))
+
+    lab = Measuring("ab")
+    lab.fetch_target(0, {"a": 0, "b": 0})
+    lab.child(0, {"a": 1})
+    tested = SealedResult(run="", candidate=1, seed="", best="", seed_score=0, best_score=1)
+    tested = replace(tested, metrics={"tone": MetricChange(0.5, None)})
+    page = lab.page(best_test=tested, cases=lab.with_cases("text"))
+    assert text_of(page, "metrics").endswith("tone 0.5 → none calls 2 → 3")
+    assert "calls 2 → 3" in text_of(page, "candidate-1")
+    assert '"calls 100"' in page
 
 
 def test_every_attempt_says_how_it_ended():

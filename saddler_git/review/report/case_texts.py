@@ -69,7 +69,7 @@ class CaseTexts:
         row, column = cell[0], self._grid.columns[cell[1]]
         if column not in self._cases:
             self._cases[column] = self._entries(self._of_case(self._source.train[rollout.case]))
-        results = {"Output": text.output, "Feedback": text.feedback}
+        results = {"Output": text.output, "Feedback": text.feedback, "Metrics": text.metrics}
         self._rollouts[f"{row}:{column}"] = {
             "on": self._grid.patches.name(rollout.tree),
             "score": rollout.score,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from saddler_git.engine.tree_patches import TreePatches
 from saddler_git.model.history import History
+from saddler_git.model.metrics import MetricChange, metric_changes
 from saddler_git.model.steps import Rollout
 from saddler_git.model.text import printable
 
@@ -70,6 +71,13 @@ class Grid:
         """How many train cases pass in most of their nearest rollouts, but not in all."""
         train = (each for case, each in self.nearest.items() if self.splits[case] == "train")
         return sum(0.5 < self._passing_share(each) < 1 for each in train)
+
+    def metrics(self, before: int, after: int) -> dict[str, MetricChange]:
+        """The metrics of two candidates, on the cases that have a score on both."""
+        rows = self.rows[before], self.rows[after]
+        shared = [case for case in rows[1] if all(_scores(row.get(case, ())) for row in rows)]
+        old, new = ([rollout for case in shared for rollout in row[case]] for row in rows)
+        return metric_changes(old, new)
 
     def row_of(self, tree: str) -> int:
         candidate = self.patches.candidates.get(tree)
