@@ -24,6 +24,7 @@ bench: .venv/installed-dev
 	.venv/bin/python -m tests.benchmarks.limits
 	.venv/bin/python -m tests.benchmarks.speed
 	.venv/bin/python -m tests.benchmarks.traces
+	.venv/bin/python -m tests.benchmarks.warm
 
 soak: .venv/installed-dev
 	.venv/bin/python -m tests.benchmarks.soak

@@ -107,7 +107,9 @@ def _guesses(proposal: Proposal) -> Iterator[tuple[str, Guess[str]]]:
         source = run.cases.value
         shown = source if isinstance(source, str) else ", ".join(source.values())
         yield "cases", Guess(shown, run.cases.why, run.cases.found)
-        yield "command", run.command
+        yield run.key, run.command
+        if run.capture:
+            yield "capture", run.capture
         yield "judge", run.judge
     if not harness.found:
         yield "harness", Guess("", harness.why, found=False)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
 from saddler_git.config.scope import from_root, is_outside
-from saddler_git.config.settings import Command, Settings
+from saddler_git.config.settings import FUNCTION_NAME, Command, Settings
 from saddler_git.config.text import quote, suggest
 from saddler_git.model.money import TokenPrice
 from saddler_git.model.patches import Component
@@ -29,7 +29,7 @@ class Mistake(NamedTuple):
 
 
 def mistakes(settings: Settings, prefix: str) -> Iterator[Mistake]:
-    for rule in (_cases, _run, _commands, _patterns, _env, _sessions, _prices):
+    for rule in (_cases, _run, _warm_agent, _commands, _patterns, _env, _sessions, _prices):
         yield from rule(settings)
     yield from _paths(settings, prefix)
 
@@ -51,9 +51,13 @@ def _cases(settings: Settings) -> Iterator[Mistake]:
 
 def _run(settings: Settings) -> Iterator[Mistake]:
     run = settings.run
-    if (run.command is None) == (run.adapter is None):
-        remedy = "Give the command that runs your agent, or the name of an adapter."
-        yield Mistake(("run",), "`run` needs exactly one of `command` and `adapter`", remedy)
+    if [run.command, run.function, run.adapter].count(None) != 2:
+        cause = "`run` needs exactly one of `command`, `function` and `adapter`"
+        remedy = "Give the command or the function that runs your agent, or the name of an adapter."
+        yield Mistake(("run",), cause, remedy)
+    if run.judges_tools and run.capture == "none":
+        remedy = "Add `capture: proxy` or `capture: otel`, which record the agent's tool calls."
+        yield Mistake(("run",), "the judge `tools` needs `run.capture`", remedy)
     if run.options and run.adapter is None:
         yield Mistake(("run", "options"), "`run.options` needs `run.adapter`", "Remove it.")
     for key, judge in run.custom_judges.items():
@@ -63,10 +67,26 @@ def _run(settings: Settings) -> Iterator[Mistake]:
             yield Mistake(key, cause, remedy)
 
 
+def _warm_agent(settings: Settings) -> Iterator[Mistake]:
+    run = settings.run
+    if run.function is not None and (
+        not FUNCTION_NAME.fullmatch(run.function) or ".py:" in run.function
+    ):
+        remedy = "For `answer` in support/agent.py, write `support.agent:answer`."
+        yield Mistake(("run", "function"), f"{quote(run.function)} is not MODULE:NAME", remedy)
+    if run.serve and run.command is None:
+        remedy = "Add the command that puts one case to the service, such as a line of `curl`."
+        yield Mistake(("run", "serve"), "`run.serve` needs `run.command`", remedy)
+    if run.serve and run.serve.ready is not None and not re.fullmatch("/[!-~]*", run.serve.ready):
+        cause = f"{quote(run.serve.ready)} is no HTTP path"
+        yield Mistake(("run", "serve", "ready"), cause, "Write one such as `/health`.")
+
+
 def _commands(settings: Settings) -> Iterator[Mistake]:
     run = settings.run
     commands: list[tuple[Key, Command | None]] = [
         (("run", "command"), run.command),
+        (("run", "serve", "command"), run.serve.command if run.serve else None),
         (("run", "setup"), run.setup),
         *((key, judge.command) for key, judge in run.custom_judges.items()),
         *((("verify", index), command) for index, command in enumerate(settings.verify)),

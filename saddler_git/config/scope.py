@@ -58,6 +58,9 @@ class Scope:
         run, words = self._settings.run, list[str]()
         for command in (run.scoring_command, *(j.command for j in run.custom_judges.values())):
             words += re.findall(r"[\w./-]+", command) if isinstance(command, str) else command or ()
+        if run.function and run.judge in (None, "exit-code"):
+            module = run.function.partition(":")[0].replace(".", "/")
+            words += (f"{top}{module}{end}.py" for top in ("", "src/") for end in ("", "/__init__"))
         return {from_root(self._prefix, word) for word in words}
 
     @cached_property

@@ -1,5 +1,6 @@
 """The keys of `saddler.yaml`."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -12,7 +13,12 @@ from saddler_git.model.money import Price
 Command = str | tuple[str, ...]
 """A string for the shell, or a list of arguments."""
 
-TextJudge = Literal["exact", "contains", "regex", "json", "number", "answer", "math", "exit-code"]
+TextJudge = Literal[
+    "exact", "contains", "regex", "json", "number", "answer", "math", "tools", "exit-code"
+]
+
+FUNCTION_NAME = re.compile(r"[^\W\d][\w.-]*:[^\W\d][\w.]*")
+"""`MODULE:NAME`."""
 
 
 class Fields(Section, frozen=True):
@@ -56,6 +62,12 @@ class CustomJudge(Section, frozen=True):
 JudgeSetting = TextJudge | CustomJudge
 
 
+class Service(Section, frozen=True):
+    command: Command
+    ready: str | None = None
+    """An HTTP path that answers 200 once it is up. By default, its port accepts a connection."""
+
+
 class RunSettings(Section, frozen=True):
     command: Command | None = None
     adapter: str | None = None
@@ -74,6 +86,12 @@ class RunSettings(Section, frozen=True):
     executor: Literal["local", "ray"] = "local"
     capture: Literal["none", "proxy", "otel"] = "none"
     metrics: dict[str, JudgeSetting] = {}
+    function: str | None = None
+    serve: Service | None = None
+
+    @property
+    def judges_tools(self) -> bool:
+        return "tools" in (self.judge, *self.metrics.values())
 
     @property
     def custom_judges(self) -> dict[tuple[str, ...], CustomJudge]:

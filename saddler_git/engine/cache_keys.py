@@ -107,6 +107,8 @@ def _measuring(adapted: Adapted) -> dict[str, object]:
     }
     if run.capture != "none":  # Without it, keys stay as they were before there was this setting.
         how["run.capture"] = run.capture
+    warm = {"run.function": run.function, "run.serve": run.serve}
+    how |= {name: value for name, value in warm.items() if value}
     if adapted.identity:
         return {"run.adapter": adapted.identity, "run.judge": None, **how}
     return {"run.command": run.command, "run.judge": _judge(adapted.project), **how}

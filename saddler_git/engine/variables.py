@@ -9,15 +9,10 @@ import re
 from collections.abc import Iterator
 
 from saddler_git.config.project import Project
-from saddler_git.process.environment import VARIABLE, is_env_file, read_env_file
+from saddler_git.process.environment import VARIABLE, read_env_file
+from saddler_git.process.secret_names import may_be_secret
 from saddler_git.process.secrets import Secrets
 
-_SECRET_NAME = re.compile(
-    r"(?:KEYS?|TOKEN|SECRETS?|PASSWORDS?|PASSWD|PASSPHRASE|CREDENTIALS?)(?:_|\d*$)"
-    r"|(?:^|_)(?:PASS|PWD?|PIN|PAT|AUTH|AUTHORIZATION|BEARER|JWT|COOKIES?|DSN|SALT|SIG|SIGNATURE"
-    r"|HEADERS?|WEBHOOK|(?:API|ACCESS)_TOKENS)(?:_|\d*$)",
-    re.IGNORECASE,
-)
 _MACHINE_SPECIFIC = re.compile(
     r"(?:PYTHON|NODE_|CLASS|GO|(?:DY)?LD_LIBRARY_)?PATH|HOME|TMPDIR|USER|VIRTUAL_ENV"
 )
@@ -36,7 +31,7 @@ def measured_variables(project: Project) -> list[tuple[str, str, str | None]]:
     return sorted(
         (source, name, value and without_secrets(value))
         for source, name, value in _variables(project)
-        if not (_SECRET_NAME.search(name) or _MACHINE_SPECIFIC.fullmatch(name))
+        if not (may_be_secret(name) or _MACHINE_SPECIFIC.fullmatch(name))
     )
 
 
@@ -48,9 +43,8 @@ def without_secrets(value: str) -> str:
 def _variables(project: Project) -> Iterator[tuple[str, str, str | None]]:
     for key, template in project.settings.run.env.items():
         # A variable of any name is a secret where the template puts a secret.
-        public = "" if _SECRET_NAME.search(key) else without_secrets(template)
+        public = "" if may_be_secret(key) else without_secrets(template)
         for name in set(VARIABLE.findall(public)):
             yield f"run.env.{key}", name, os.environ.get(name)
     for link in project.scope.links:
-        if is_env_file(file := project.root / link):
-            yield from ((link, name, value) for name, value in read_env_file(file).items())
+        yield from ((link, *pair) for pair in read_env_file(project.root / link).items())

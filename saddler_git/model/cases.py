@@ -8,7 +8,7 @@ Split = Literal["train", "dev", "test"]
 SPLITS: tuple[Split, ...] = ("train", "dev", "test")
 
 
-class ExpectedTool(Value, frozen=True):
+class ExpectedTool(Value, frozen=True, forbid_unknown_fields=True):
     """A call that the agent should make. Arguments that are not named may be anything."""
 
     name: str

@@ -18,6 +18,8 @@ from saddler_git.model.errors import SaddlerError
 from saddler_git.model.money import Budget, Spend
 from saddler_git.model.text import counted
 from saddler_git.model.value import Report
+from saddler_git.onboarding.detect.folder import Folder
+from saddler_git.onboarding.detect.function import guess_function
 from saddler_git.onboarding.forecast import Price, Reach, price_of, reach_of, units_for
 from saddler_git.onboarding.sample_rollouts import CheckResult, SampleRollouts, Status
 from saddler_git.process.scratch import Scratch
@@ -25,6 +27,7 @@ from saddler_git.search.presets import search_for
 
 USUAL_GAIN = 0.1
 _WEAK_SPLIT = 0.3
+_SLOW_START = 2.0
 
 _NO_SANDBOX = (
     "No sandbox. The candidate still runs in a private copy, but a command that looks for your "
@@ -88,6 +91,8 @@ class _Doctor:
             if has_run or settings.run.capture == "proxy":  # A wrong upstream may be the cause.
                 self._check("trace", samples.trace)
             if has_run:
+                if function := self._quicker_function():
+                    self._check("start", lambda: ("warning", function))
                 self._check("repeats", samples.repeats)
                 self._check("candidate", samples.candidate)
                 self._check("cost", partial(samples.cost, self._budget))
@@ -156,6 +161,20 @@ class _Doctor:
         if self._samples.runner.sandboxed:
             return "passed", "A sandbox hides your repository and the answers."
         return "warning", _NO_SANDBOX
+
+    def _quicker_function(self) -> str | None:
+        """Advice to use `run.function`, for a slow command whose code has one that would fit."""
+        run, project = self._settings.run, self._components.project
+        seconds = self._samples.seconds_outside_calls()
+        if run.function or run.serve or run.adapter or seconds < _SLOW_START:
+            return None
+        found = guess_function(Folder(self._components.repository, project.root / project.prefix))
+        if found is None:
+            return None
+        return (
+            f"A rollout took {seconds:.1f} s besides any recorded model calls. If that is imports, "
+            f"`function: {found.target.value}` in place of `command` pays for them only once."
+        )
 
     def _verify(self) -> CheckResult:
         readiness.check_verify(self._components)

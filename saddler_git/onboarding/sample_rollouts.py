@@ -74,6 +74,11 @@ class SampleRollouts:
         is_enough, reason = check_trace(self._components.project, self._last_trace)
         return "passed" if is_enough else "warning", reason
 
+    def seconds_outside_calls(self) -> float:
+        transcript = self._last_trace.transcript
+        waited = sum(call.seconds or 0 for call in transcript.calls) if transcript else 0
+        return self._runs[-1].outcome.seconds - waited
+
     def repeats(self) -> CheckResult:
         first = self._runs[-1]
         again = self._run(first.case)

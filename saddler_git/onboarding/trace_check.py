@@ -6,7 +6,7 @@ from typing import NamedTuple
 from saddler_git.config.project import Project
 from saddler_git.process.environment import expanded, inherited
 from saddler_git.rollouts.capture.upstreams import find_upstreams
-from saddler_git.rollouts.trace import RECORD, STDOUT
+from saddler_git.rollouts.trace import CONVERSATION, RECORD, STDOUT
 from saddler_git.transcripts.markdown import summary
 from saddler_git.transcripts.transcript import TRANSCRIPT_FILES, Transcript
 
@@ -34,7 +34,13 @@ class TraceContents(NamedTuple):
     @staticmethod
     def read(trace: Path) -> "TraceContents":
         transcript = Transcript.read(trace)
-        ours = (STDOUT, RECORD, "result.json", *(TRANSCRIPT_FILES if transcript else ()))
+        ours = (
+            STDOUT,
+            RECORD,
+            CONVERSATION,
+            "result.json",
+            *(TRANSCRIPT_FILES if transcript else ()),
+        )
         files = [file for file in trace.rglob("*") if file.is_file()]
         lines = sum(file.read_bytes().count(b"\n") for file in files if file.name == STDOUT)
         wrote = any(file.stat().st_size for file in files if file.name not in ours)

@@ -45,6 +45,27 @@ class _Reply(msgspec.Struct):
     error: str = ""
 
 
+class Stopper:
+    """Lets another thread end one command, whose `Children.run` then raises `Unfinished`."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._connection: socket.socket | None = None
+        self._stopped = False
+
+    def attach(self, connection: socket.socket) -> None:
+        with self._lock:
+            if self._stopped:
+                raise Cancelled
+            self._connection = connection
+
+    def stop(self) -> None:
+        with self._lock, contextlib.suppress(OSError):
+            self._stopped = True
+            if self._connection:
+                self._connection.shutdown(socket.SHUT_WR)
+
+
 class Children:
     """Runs commands, from any thread. Callers may use `scratch` too, which `close` deletes."""
 
@@ -72,6 +93,7 @@ class Children:
         stdin: Path | None = None,
         timeout: float | None = None,
         sandbox: Sandbox | None = None,
+        stopper: Stopper | None = None,
     ) -> Exit:
         """Run to the end, with exactly `env`. `cwd` is as the command sees it.
 
@@ -80,6 +102,8 @@ class Children:
         argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
         outputs = [stdout, stderr]
         with self._connect() as connection, self.scratch.file() as status:
+            if stopper:
+                stopper.attach(connection)
             if sandbox:
                 argv = [*sandbox.arguments(cwd), "--json-status-fd", "3", "--", *argv]
                 outputs.append(status)

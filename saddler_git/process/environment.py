@@ -16,7 +16,7 @@ _ASSIGNMENT = re.compile(
 )
 _NOT_INHERITED = re.compile(
     r"GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|PREFIX)|OLDPWD"
-    r"|SADDLER_(CASE|REPEAT|WORK|OUT|SESSION)"
+    r"|SADDLER_(CASE|REPEAT|WORK|OUT|PORT|SESSION)"
 )
 
 
@@ -41,12 +41,10 @@ def _expand(key: str, value: str) -> str:
     return VARIABLE.sub(lambda found: os.environ[found[1]], value)
 
 
-def is_env_file(path: Path) -> bool:
-    """Whether it is a file with a name such as `.env`, `.env.local`, `prod.env` or `.envrc`."""
-    return ".env" in path.name and path.is_file()
-
-
 def read_env_file(path: Path) -> dict[str, str]:
+    """The variables in a file such as `.env`, `prod.env` or `.envrc`. Any other path has none."""
+    if ".env" not in path.name or not path.is_file():
+        return {}
     found = _ASSIGNMENT.findall(path.read_text("utf-8-sig", errors="replace"))
     return {name: "".join(values).strip() for name, *values in found}
 

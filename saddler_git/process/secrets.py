@@ -7,19 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from pathlib import Path
 
-from saddler_git.process.environment import is_env_file, read_env_file
+from saddler_git.process.environment import read_env_file
+from saddler_git.process.secret_names import is_secret
 
 SHORTEST = 8
 """Shorter values are not masked: they are more likely ordinary words or numbers."""
 
-_SECRET_NAME = re.compile(
-    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?:_|\d*$)"
-    r"|(?:^|[_.])(?:PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN)$",
-    re.IGNORECASE,
-)
-_ABOUT_A_SECRET = re.compile(
-    r"_(?:FILE|PATH|DIR|URL|NAME|TYPE|LIMIT|ENV)$|^GIT_CONFIG_KEY", re.IGNORECASE
-)
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
 _HEADER_TOKEN = re.compile(
     r"""(?:\bBearer|authorization["':= ]+\w+|api-key["':=]+) *"?([\w.~+/=-]+)""", re.IGNORECASE
@@ -60,7 +53,7 @@ class Secrets:
 
     def __init__(self, env: Mapping[str, str], files: Iterable[Path] = ()) -> None:
         """Only the `files` with `.env` in their name are read."""
-        pairs = [*env.items(), *(pair for file in files for pair in assignments(file))]
+        pairs = [*env.items(), *(pair for file in files for pair in read_env_file(file).items())]
         names = {
             os.fsencode(form): f"[masked {name}]".encode(errors="replace")
             for name, value in pairs
@@ -102,8 +95,7 @@ class Secrets:
 def _secrets_in(name: str, value: str) -> Iterator[str]:
     yield from _URL_PASSWORD.findall(value)
     yield from filter(_is_no_plain_word, _HEADER_TOKEN.findall(value))
-    is_a_count = "TOKENS" in name.upper() and value.isdigit()
-    if _SECRET_NAME.search(name) and not (_ABOUT_A_SECRET.search(name) or is_a_count):
+    if is_secret(name, value):
         yield value
         if not value.startswith("{"):  # most of a JSON object is field names and addresses
             yield from filter(_is_no_plain_word, _SEPARATOR.split(value))
@@ -129,8 +121,3 @@ def _rename(path: Path, name: str) -> None:
     """Two keys may have one mask, so a name that is taken gets a number."""
     names = (f"{name[:200]}.{number}" if number else name[:200] for number in count())
     path.rename(next(new for new in map(path.with_name, names) if not new.exists()))
-
-
-def assignments(file: Path) -> list[tuple[str, str]]:
-    """The variables in a file with `.env` in its name. Any other path has none."""
-    return list(read_env_file(file).items()) if is_env_file(file) else []

@@ -4,10 +4,13 @@ It starts the command and watches a connection to git saddler. When the command 
 connection closes (as it does if git saddler is killed), it ends all the command's descendants.
 
 This file is run as a script with `python -I -S`, so it may import the standard library only.
+`function_host.py` imports it in a project's own interpreter, which may be as old as Python 3.9.
 
     supervisor.py serve                 fork a supervisor for each socket sent to standard input
     supervisor.py wrap FIFO COMMAND...  supervise one command that shares our standard streams
 """
+
+from __future__ import annotations
 
 import contextlib
 import ctypes
@@ -100,6 +103,15 @@ class Supervisor:
             setsigdef=(signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ),
         )
 
+    def fork(self) -> bool:
+        """In place of `start`: the command is a copy of this process. True in that copy."""
+        self._pid = os.fork()
+        with contextlib.suppress(OSError):
+            os.setpgid(self._pid, self._pid)  # Both do this, since either may run first.
+        if not (self._pid or self._adopts):
+            os.environ[MARK] = self._mark
+        return not self._pid
+
     def watch(self, connections: Sequence[int], timeout: float | None) -> str:
         """Wait, end all descendants, and return the reason: `exit`, `timeout` or `cancelled`."""
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
@@ -190,7 +202,7 @@ def _kill(pid: int, number: int) -> bool:
     return True
 
 
-def _adopt_orphans(libc: ctypes.CDLL) -> bool:
+def adopt_orphans(libc: ctypes.CDLL) -> bool:
     return hasattr(libc, "prctl") and libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
 
 
@@ -199,7 +211,7 @@ def _supervise(connection: socket.socket, libc: ctypes.CDLL) -> dict[str, object
     request = json.loads(connection.makefile("rb").readline())
     captures = [Capture(path) for path in request["outputs"]]
     fds = [os.open(request["stdin"], os.O_RDONLY), *(capture.write_end for capture in captures)]
-    supervisor = Supervisor(captures, request["adopt"] and _adopt_orphans(libc))
+    supervisor = Supervisor(captures, request["adopt"] and adopt_orphans(libc))
     os.chdir(request["cwd"])
     started = time.monotonic()
     try:
@@ -247,7 +259,7 @@ def wrap(fifo: str, argv: Sequence[str]) -> int:
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     os.close(write_end)
     os.setsid()
-    supervisor = Supervisor((), _adopt_orphans(ctypes.CDLL(None)))
+    supervisor = Supervisor((), adopt_orphans(ctypes.CDLL(None)))
     try:
         supervisor.start(argv, dict(os.environ), ())
     except OSError as error:

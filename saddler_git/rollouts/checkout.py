@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from saddler_git.config.settings import Command
-from saddler_git.process.children import Children, Exit
+from saddler_git.process.children import Children, Exit, Stopper
 from saddler_git.process.sandbox import Bind, Sandbox
 from saddler_git.process.scratch import scratch_root
 from saddler_git.rollouts.canary import was_read
+from saddler_git.rollouts.writes import WritableFolder
 
 SHOWN = 3000
 """How many characters of a failed command's output are shown."""
@@ -80,6 +81,10 @@ class Checkout:
     """Maps each watched path to the file whose access time shows a read."""
     missing: Callable[[], list[str]] = field(default=list)
     """Lists the files that have vanished since the checkout was built."""
+    writable: tuple[WritableFolder, ...] | None = None
+    """In a `lasting` checkout, the private folders that take writes. None if they are unknown."""
+    check_links: Callable[[], None] = field(default=lambda: None)
+    """Raises if a linked path that is shared with the user has changed."""
 
     def read(self) -> frozenset[str]:
         return frozenset(path for path, file in self.watched.items() if was_read(file))
@@ -94,24 +99,39 @@ class Checkout:
         shared: Path | None = None,
     ) -> CommandResult:
         """`shared` is a scratch folder that the command may use."""
+        file = self.children.scratch.file
+        with file(stdin) as given, file() as out, file() as err:
+            ended = self.run_to_files(command, timeout, (given, out, err), variables, shared)
+            return self.result(ended, out.read_bytes(), err.read_bytes())
+
+    def run_to_files(
+        self,
+        command: Command,
+        timeout: float | None,
+        streams: tuple[Path | None, Path, Path],
+        variables: Mapping[str, str] | None,
+        shared: Path | None,
+        stopper: Stopper | None = None,
+    ) -> Exit:
         cwd, sandbox = self.root / self.prefix, self.sandbox
         if sandbox and shared:
             sandbox = replace(sandbox, mounts=(*sandbox.mounts, Bind(shared, writable=True)))
         relocate = self.relocate
         moved = relocate(command) if isinstance(command, str) else [*map(relocate, command)]
-        file = self.children.scratch.file
-        with file(stdin) as given, file() as out, file() as err:
-            ended = self.children.run(
-                moved,
-                cwd=cwd,
-                env={**self.env, "PWD": str(cwd), **(variables or {})},
-                stdin=given,
-                stdout=out,
-                stderr=err,
-                timeout=timeout,
-                sandbox=sandbox,
-            )
-            return CommandResult(ended, out.read_bytes(), err.read_bytes(), self._scrub_paths)
+        return self.children.run(
+            moved,
+            cwd=cwd,
+            env={**self.env, "PWD": str(cwd), **(variables or {})},
+            stdin=streams[0],
+            stdout=streams[1],
+            stderr=streams[2],
+            timeout=timeout,
+            sandbox=sandbox,
+            stopper=stopper,
+        )
+
+    def result(self, ended: Exit, stdout: bytes, stderr: bytes) -> CommandResult:
+        return CommandResult(ended, stdout, stderr, self._scrub_paths)
 
     def _scrub_paths(self, text: str) -> str:
         text = text.replace(f"{self.root}/", "")
@@ -120,6 +140,9 @@ class Checkout:
 
 class Isolation(Protocol):
     def checkout(
-        self, spec: CheckoutSpec, *, watch: bool = False
+        self, spec: CheckoutSpec, *, watch: bool = False, lasting: bool = False
     ) -> AbstractContextManager[Checkout]:
-        """Yield a checkout on which `run.setup` has run. Writes to it never reach its next use."""
+        """Yield a checkout on which `run.setup` has run. Writes to it never reach its next use.
+
+        A `lasting` one is for a process that stays up between rollouts.
+        """

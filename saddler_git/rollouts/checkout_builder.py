@@ -8,7 +8,7 @@ from pathlib import Path
 from saddler_git.config.project import Project
 from saddler_git.model.ports import Trees
 from saddler_git.process.children import Children
-from saddler_git.process.environment import expanded, inherited
+from saddler_git.process.environment import expanded, inherited, is_venv
 from saddler_git.rollouts.canary import CORRUPT_BYTES, mark_unread
 from saddler_git.rollouts.checkout import Checkout, CheckoutSpec, SetupFailed
 from saddler_git.rollouts.links import Link, find_link
@@ -29,8 +29,22 @@ class CheckoutBuilder:
 
     @cached_property
     def links(self) -> list[Link]:
+        """Those of `run.link`. A function also gets the project's Python environment."""
         scope = self.project.scope
-        return [find_link(self.root, name, scope) for name in scope.links]
+        links = [find_link(self.root, name, scope) for name in scope.links]
+        if self.run.function and not (self.run.setup or any(link.is_venv for link in links)):
+            names = (str(venv.relative_to(self.root)) for venv in self.venvs(self.root)[:1])
+            links += (find_link(self.root, n, scope) for n in names if not scope.is_linked(n))
+        return links
+
+    def venvs(self, root: Path) -> list[Path]:
+        """The Python environments in a checkout, from the settings' folder up to its `root`."""
+        return [root / name for name in self.venv_names if is_venv(root / name)]
+
+    @property
+    def venv_names(self) -> list[Path]:
+        folders = (Path(self.prefix), *Path(self.prefix).parents)
+        return [folder / name for folder in folders for name in (".venv", "venv")]
 
     @cached_property
     def env(self) -> dict[str, str]:

@@ -17,6 +17,7 @@ from saddler_git.rollouts.home import private_home
 from saddler_git.rollouts.links import Link
 from saddler_git.rollouts.relocation import Relocation, editable_roots
 from saddler_git.rollouts.snapshot import ChangeDetector, FileList, Snapshot
+from saddler_git.rollouts.writes import WritableFolder
 
 
 class CopyIsolation:
@@ -28,25 +29,41 @@ class CopyIsolation:
         self._busy = self._most_busy = 0
 
     @contextmanager
-    def checkout(self, spec: CheckoutSpec, *, watch: bool = False) -> Iterator[Checkout]:
-        with self._use(spec) as folder, self._scratch.folder() as own:
+    def checkout(
+        self, spec: CheckoutSpec, *, watch: bool = False, lasting: bool = False
+    ) -> Iterator[Checkout]:
+        with self._use(spec, jobs=0 if lasting else 1) as folder, self._scratch.folder() as own:
             checkout = folder.prepare(spec)
             private = private_home(self._builder.env, own) | self._builder.private_env(own)
             watched = spec.files_to_watch(checkout.watched, canary=watch)
-            yield replace(checkout, env={**checkout.env, **private}, watched=watched)
-        self._check_shared_links()
+            yield replace(
+                checkout,
+                env={**checkout.env, **private},
+                watched=watched,
+                writable=self._writable(checkout.root, own) if lasting else None,
+                check_links=self._check_shared_links,
+            )
+        if not lasting:
+            self._check_shared_links()
+
+    def _writable(self, root: Path, own: Path) -> tuple[WritableFolder, ...]:
+        """Installed packages are left out, since there are too many to list in each rollout."""
+        links = self._builder.links
+        packages = [link.name for link in links if link.is_venv or link.real.name == "node_modules"]
+        packages += (str(path.relative_to(root)) for path in self._builder.venvs(root))
+        return WritableFolder(root, root, skipped=tuple(packages)), WritableFolder(own, own)
 
     @contextmanager
-    def _use(self, spec: CheckoutSpec) -> Iterator["_CheckoutFolder"]:
+    def _use(self, spec: CheckoutSpec, jobs: int) -> Iterator["_CheckoutFolder"]:
         with self._lock:
             folder = self._take(spec)
-            self._busy += 1
+            self._busy += jobs
             self._most_busy = max(self._most_busy, self._busy)
         try:
             yield folder
         finally:
             with self._lock:
-                self._busy -= 1
+                self._busy -= jobs
                 self._idle.append(folder)
 
     def _take(self, spec: CheckoutSpec) -> "_CheckoutFolder":

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from saddler_git.config.project import Project
 from saddler_git.model.cases import Case
-from saddler_git.model.errors import UsageError
 from saddler_git.model.money import FREE
 from saddler_git.model.ports import Grader, Trees
 from saddler_git.model.steps import Outcome, Trial
@@ -20,21 +19,24 @@ from saddler_git.process.sandbox import use_sandbox
 from saddler_git.process.secrets import Secrets
 from saddler_git.rollouts.agent import Agent
 from saddler_git.rollouts.canary import Canary, CanaryRun, ReadTracker, keeps_atimes, run_canary
-from saddler_git.rollouts.capture.recording import Captured
-from saddler_git.rollouts.checkout import CheckoutSpec, CommandResult, SetupFailed
+from saddler_git.rollouts.checkout import CheckoutSpec, SetupFailed
 from saddler_git.rollouts.checkout_builder import CheckoutBuilder
 from saddler_git.rollouts.copy_isolation import CopyIsolation
 from saddler_git.rollouts.identical_repeats import IdenticalRepeats
 from saddler_git.rollouts.judges.kinds import AgentOutput
 from saddler_git.rollouts.judges.scoring import Scoring
 from saddler_git.rollouts.lost_files import LostFiles
-from saddler_git.rollouts.outages import Outage, outage_of
+from saddler_git.rollouts.outages import outage_of
 from saddler_git.rollouts.overlay_isolation import OverlayIsolation
 from saddler_git.rollouts.preflight import Preflight
 from saddler_git.rollouts.results import read_result
 from saddler_git.rollouts.snapshot import Snapshot
-from saddler_git.rollouts.trace import STDERR, STDOUT, TraceRecord, TraceWriter, restore
+from saddler_git.rollouts.start_failures import StartFailures
+from saddler_git.rollouts.trace import STDOUT, TraceRecord, restore, write_trace
+from saddler_git.rollouts.turns import Replies
+from saddler_git.rollouts.warm.process import StartFailed
 from saddler_git.rollouts.workdir import Workdir
+from saddler_git.transcripts.transcript import Transcript
 
 FEEDBACK_CHARACTERS = 8000
 
@@ -60,12 +62,9 @@ class LocalRunner:
         )
         self._scoring = Scoring(self._run, self._isolation, seed, grader, self._children)
         self._repeats, self._reads = IdenticalRepeats(), ReadTracker(project.scope.component)
-        self._agent = Agent(builder)
+        self._agent = Agent(builder, self._isolation)
         self._lost = LostFiles(agent_can_remove=not self.sandboxed)
-        self._setup_failed: dict[str, Outcome] = {}
-        """The outcome to return for each tree on which `setup` failed."""
-        self._setup_worked: set[str] = set()
-        """Trees on which `setup` has succeeded. A later failure on one counts as an outage."""
+        self._starts = StartFailures(seed, self._agent.started, self._run.retry_on, self._storable)
 
     def check(self) -> None:
         """Raise `UsageError` for any problem that can be found without running the agent."""
@@ -75,34 +74,39 @@ class LocalRunner:
     def run(
         self, tree: str, case: Case, repeat: int, trace: Path, watch: tuple[str, ...] = ()
     ) -> Outcome:
-        if refusal := self._scoring.refusal(case) or self._setup_failed.get(tree):
+        if refusal := self._scoring.refusal(case) or self._starts.without_setup.get(tree):
             return refusal
         with self._on_disk(), self._workdir(case) as workdir:
             before, spec = Snapshot(workdir.work), CheckoutSpec(tree, "agent", watched=watch)
             canary = self._reads.wants_to_watch()
             try:
-                with self._isolation.checkout(spec, watch=canary) as checkout:
-                    self._setup_worked.add(tree)
-                    result, captured = self._agent.run(checkout, case, repeat, workdir)
-                    read, missing = checkout.read(), checkout.missing()
+                ran = self._agent.run(spec, case, repeat, workdir, watch=canary)
             except SetupFailed as failure:
-                return self._without_setup(tree, failure)
-            witnessed = canary and self._reads.record(checkout.watched, read)
-            captured = captured.masked(self.secrets)
-            record = self._write_trace(result, captured, repeat, workdir, before, trace)
-            spent = captured.usage(read_result(workdir.out).usage, self._run.price)
+                return self._starts.of_setup(tree, failure)
+            except StartFailed as failure:
+                outcome = self._starts.of_start(tree, failure)
+                replies = Replies(failure.result, FREE)
+                write_trace(trace, replies, None, repeat, outcome.feedback, workdir, before)
+                return outcome
+            witnessed = canary and self._reads.record(ran.watched, ran.read)
+            result, captured = ran.replies.result, ran.captured.masked(self.secrets)
+            what = "The function" if self._run.function else "The command"
+            cause = self._storable(result.failure(what)) if result.failed else ""
+            transcript = captured.transcript
+            record = write_trace(trace, ran.replies, transcript, repeat, cause, workdir, before)
+            spent = captured.usage(ran.replies.reported, self._run.price)
             stdout_too = self._run.judge != "exit-code"
             printed = outage_of(result, record.failure, self._run.retry_on, stdout_too)
             if outage := captured.outage or printed:
                 return outage.outcome(spent, result.exit.seconds)
-            answer = AgentOutput(case, repeat, result.stdout, workdir)
+            answer = AgentOutput(case, repeat, result.stdout, workdir, transcript)
             outcome = self._scoring.with_judged(self._score(record, answer, trace), record, answer)
             usage, trial = spent + outcome.usage, Trial(tree, case.id, repeat)
-            if outcome.score != 1 and (outage := self._lost.outage(trial, missing)):
+            if outcome.score != 1 and (outage := self._lost.outage(trial, ran.missing)):
                 return outage.outcome(usage, result.exit.seconds)
             if outcome.status == "scored":
                 self._repeats.observe(tree, case.id, repeat, trace)
-            reads = {p: p in read for p in watch if p in checkout.watched and self._has_atimes}
+            reads = {p: p in ran.read for p in watch if p in ran.watched and self._has_atimes}
             return replace(
                 outcome, usage=usage, seconds=result.exit.seconds, witnessed=witnessed, reads=reads
             )
@@ -115,7 +119,8 @@ class LocalRunner:
         with self._on_disk(), self._workdir(case) as workdir:
             if self._scoring.reads_files(record, metric) and not restore(trace, record, workdir):
                 return None
-            answer = AgentOutput(case, record.repeat, (trace / STDOUT).read_bytes(), workdir)
+            stdout, transcript = (trace / STDOUT).read_bytes(), Transcript.read(trace)
+            answer = AgentOutput(case, record.repeat, stdout, workdir, transcript)
             return self._score(record, answer, trace, metric)
 
     def verify(self, tree: str) -> str | None:
@@ -165,31 +170,6 @@ class LocalRunner:
             return str(failure)
         return None
 
-    def _write_trace(
-        self,
-        result: CommandResult,
-        captured: Captured,
-        repeat: int,
-        workdir: Workdir,
-        before: Snapshot,
-        trace: Path,
-    ) -> TraceRecord:
-        """Write the trace. Do so before judging, since the judge's files may reveal the answer."""
-        failure = self._storable(result.failure("The command")) if result.failed else ""
-        end = result.exit
-        record = TraceRecord(
-            repeat=repeat, exit_code=end.code, timed_out=end.timed_out, failure=failure
-        )
-        writer = TraceWriter(trace)
-        writer.write(STDOUT, result.stdout)
-        writer.write(STDERR, result.stderr)
-        if captured.transcript:
-            writer.add_transcript(captured.transcript)
-        writer.add_out(workdir.out)
-        writer.add_work(before)
-        writer.finish(record)
-        return record
-
     def _score(
         self, record: TraceRecord, answer: AgentOutput, trace: Path, metric: str | None = None
     ) -> Outcome:
@@ -198,32 +178,19 @@ class LocalRunner:
         return replace(outcome, feedback=self._storable(outcome.feedback))
 
     def _canary_run(self, case: Case, repeat: int, corrupted: tuple[str, ...]) -> CanaryRun:
-        spec, isolation = CheckoutSpec(self._seed, "agent", corrupted), self._isolation
+        spec = CheckoutSpec(self._seed, "agent", corrupted)
         try:
-            with self._workdir(case) as workdir, isolation.checkout(spec, watch=True) as checkout:
-                result, captured = self._agent.run(checkout, case, repeat, workdir)
-                reported, read = read_result(workdir.out).usage, checkout.read()
-        except SetupFailed as failure:
+            with self._workdir(case) as workdir:
+                ran = self._agent.run(spec, case, repeat, workdir, watch=True)
+        except (SetupFailed, StartFailed) as failure:
             return CanaryRun(failure.read)
-        spent = captured.usage(reported, None)
+        result, reported = ran.replies.result, ran.replies.reported
+        spent = ran.captured.usage(reported, None)
         if result.failed and not (result.exit.timed_out or spent.usd or spent.tokens):
-            return CanaryRun(read)
-        usage = captured.usage(reported, self._run.price)
+            return CanaryRun(ran.read)
+        usage = ran.captured.usage(reported, self._run.price)
         paid = Outcome("invalid", None, "Run on broken files.", usage, result.exit.seconds)
-        return CanaryRun(read, paid)
-
-    def _without_setup(self, tree: str, failure: SetupFailed) -> Outcome:
-        """Give no score. A 0 for a parent that failed to install would make its child look good."""
-        cause = self._storable(str(failure))
-        if outage := outage_of(failure.result, cause, self._run.retry_on):
-            return replace(outage.outcome(FREE), may_be_own_fault=False)
-        if tree in self._setup_worked:
-            return Outage(cause).outcome(FREE)
-        if tree == self._seed:
-            raise UsageError(
-                cause, "Make it work in a fresh clone, or add what it lacks to `run.link`."
-            )
-        return self._setup_failed.setdefault(tree, Outcome("invalid", feedback=cause, usage=FREE))
+        return CanaryRun(ran.read, paid)
 
     @cached_property
     def _has_atimes(self) -> bool:

@@ -21,6 +21,7 @@ from saddler_git.rollouts.checkout import Checkout, CheckoutSpec, SetupFailed
 from saddler_git.rollouts.checkout_builder import CheckoutBuilder
 from saddler_git.rollouts.home import private_home
 from saddler_git.rollouts.snapshot import FileList
+from saddler_git.rollouts.writes import WritableFolder
 
 MAX_IDLE = 4
 """How many checkouts are kept when not in use: seed, parent, child and the judge's."""
@@ -59,7 +60,9 @@ class OverlayIsolation:
         """Ordered from least to most recently used."""
 
     @contextmanager
-    def checkout(self, spec: CheckoutSpec, *, watch: bool = False) -> Iterator[Checkout]:
+    def checkout(
+        self, spec: CheckoutSpec, *, watch: bool = False, lasting: bool = False
+    ) -> Iterator[Checkout]:
         with self._use(spec) as cached, self._scratch.folder() as own:
             env = self._builder.env
             mounts: list[Mount] = [Bind(own, writable=True)]
@@ -74,8 +77,13 @@ class OverlayIsolation:
                 layers = real, cached.folder / str(number) / "layer"
                 mounts.append(Overlay(path, tuple(filter(Path.exists, layers))))
             env = env | self._builder.private_env(own)
+            writable = None
+            if lasting and self._can_keep_writes:
+                mounts, writable = _keeping_writes(mounts, own)
             checkout = self._checkout(spec, mounts)
-            yield replace(checkout, env=env, watched=watched, missing=cached.missing)
+            yield replace(
+                checkout, env=env, watched=watched, missing=cached.missing, writable=writable
+            )
 
     def _candidate(
         self, spec: CheckoutSpec, cached: _CachedCheckout, wanted: dict[str, Path], top: Path
@@ -184,6 +192,23 @@ class OverlayIsolation:
         if any(home in point.parents for point in points) or Sandbox((Overlay(home),)).problem():
             return None
         return home
+
+
+def _keeping_writes(
+    mounts: list[Mount], own: Path
+) -> tuple[list[Mount], tuple[WritableFolder, ...]]:
+    """Give each overlay a folder for its writes, so that they can be seen from outside."""
+    kept = [
+        replace(mount, keep=mount.keep or own / str(number))
+        if isinstance(mount, Overlay)
+        else mount
+        for number, mount in enumerate(mounts)
+    ]
+    tops = {m.keep: m for m in kept if isinstance(m, Overlay) and m.keep}
+    layers = (
+        WritableFolder(Overlay.kept(top), m.path, m.layers or (m.path,)) for top, m in tops.items()
+    )
+    return kept, (*layers, WritableFolder(own, own, skipped=tuple(top.name for top in tops)))
 
 
 def _outside(root: Path, paths: Iterable[Path]) -> list[Path]:

@@ -37,6 +37,8 @@ class Preflight:
             self._check_command("run.setup", run.setup, CheckoutSpec(seed, "agent"))
         else:
             self._check_command("run.command", run.command, CheckoutSpec(seed, "agent"))
+            if run.serve:
+                self._check_command("run.serve", run.serve.command, CheckoutSpec(seed, "agent"))
             for key, judge in run.custom_judges.items():
                 name = ".".join((*key, "command"))
                 self._check_command(name, judge.command, CheckoutSpec(seed, "judge"))
@@ -71,7 +73,12 @@ class Preflight:
                 f"`{key}` needs {path}, which is not committed, so no checkout will hold it.",
                 "Commit it, or add it (or the environment that it is in) to `run.link`.",
             )
-        if key == "run.command" and file.suffix and self._builder.hides(spec, str(path)):
+        if (
+            spec.view == "agent"
+            and key != "run.setup"
+            and file.suffix
+            and self._builder.hides(spec, str(path))
+        ):
             raise UsageError(
                 f"`{key}` needs {path}, which is protected and so hidden from the agent.",
                 "Take it out of `protected`: only files in `harness` can be patched in any case.",

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Collection
 from pathlib import Path
 
 from saddler_git.process.scratch import remove
@@ -17,16 +18,19 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 class Snapshot:
-    """The metadata of all under `root`, by relative path. `""` is `root`, which may be a file."""
+    """The metadata of all under `root`, by relative path. `""` is `root`, which may be a file.
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    The contents of the `skipped` folders are left out.
+    """
+
+    def __init__(self, root: Path, skipped: Collection[str] = ()) -> None:
+        self.root, self._skipped = root, skipped
         with _ONE_AT_A_TIME:
-            self.entries = _scan(root)
+            self.entries = _scan(root, skipped)
 
     def changes(self) -> tuple[list[str], list[str]]:
         """The paths added since, and those changed or removed. A folder precedes its contents."""
-        before, now = self.entries, Snapshot(self.root).entries
+        before, now = self.entries, Snapshot(self.root, self._skipped).entries
         if now == before:
             return [], []
         added = [path for path in now if path not in before]
@@ -88,7 +92,7 @@ class FileList:
         return sorted({str(path.relative_to(self._root)) for path in gone})
 
 
-def _scan(root: Path) -> dict[str, Signature]:
+def _scan(root: Path, skipped: Collection[str]) -> dict[str, Signature]:
     try:
         found = {"": _signature(root.lstat())}
     except OSError:
@@ -97,7 +101,8 @@ def _scan(root: Path) -> dict[str, Signature]:
     while folders:
         folder = folders.pop()
         try:
-            folders += _scan_folder(root, folder, found)
+            if folder[:-1] not in skipped:
+                folders += _scan_folder(root, folder, found)
         except OSError:
             found[folder.rstrip("/")] = (0,)
     return found

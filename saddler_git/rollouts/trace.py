@@ -1,10 +1,11 @@
 """Write and read a rollout's trace: the agent's output and files, size-capped."""
 
 import errno
+import json
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from saddler_git.process.disk import disk_failure
 from saddler_git.process.scratch import remove
 from saddler_git.process.secrets import Secrets
 from saddler_git.rollouts.snapshot import Snapshot
+from saddler_git.rollouts.turns import Replies
 from saddler_git.rollouts.workdir import Workdir
 from saddler_git.transcripts.markdown import to_markdown
 from saddler_git.transcripts.transcript import (
@@ -26,6 +28,7 @@ from saddler_git.transcripts.transcript import (
 )
 
 STDOUT, STDERR, RECORD, WORK = "stdout.txt", "stderr.txt", "saddler.json", "saddler-work"
+CONVERSATION = "conversation.json"
 FILE_BYTES = 8 << 20
 TRACE_BYTES = 32 << 20
 TRACE_FILES = 1000
@@ -77,6 +80,13 @@ class TraceWriter:
                 self.write(name, data)
             else:
                 self._note(name, "left out: it is too large")
+
+    def add_conversation(self, messages: Sequence[Mapping[str, str]]) -> None:
+        self._reserved.add(CONVERSATION)
+        self.write(
+            CONVERSATION,
+            json.dumps(messages, indent=1, ensure_ascii=False).encode(errors="replace"),
+        )
 
     def add_out(self, out: Path) -> None:
         for path in sorted(Snapshot(out).entries.keys() - {""}):
@@ -154,6 +164,32 @@ class TraceWriter:
     def _note(self, name: str, why: str) -> None:
         if len(self._notes) < TRACE_FILES:
             self._notes[printable(name)] = why
+
+
+def write_trace(
+    trace: Path,
+    replies: Replies,
+    transcript: Transcript | None,
+    repeat: int,
+    failure: str,
+    workdir: Workdir,
+    before: Snapshot,
+) -> TraceRecord:
+    """Do this before judging, since the judge's files may reveal the answer."""
+    writer, end = TraceWriter(trace), replies.result.exit
+    record = TraceRecord(
+        repeat=repeat, exit_code=end.code, timed_out=end.timed_out, failure=failure
+    )
+    writer.write(STDOUT, replies.result.stdout)
+    writer.write(STDERR, replies.result.stderr)
+    if transcript:
+        writer.add_transcript(transcript)
+    if replies.conversation:
+        writer.add_conversation(replies.conversation)
+    writer.add_out(workdir.out)
+    writer.add_work(before)
+    writer.finish(record)
+    return record
 
 
 def mask_trace(trace: Path, secrets: Secrets) -> None:

@@ -4,7 +4,8 @@ import errno
 import json
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,10 +46,17 @@ class Workdir:
             if self._copy_fixture(Path(case.files), case.files_digest):
                 return None
             remove(self.work)
-        raise Unfinished(
-            f"The fixture {case.files} has changed or is gone since this command began.",
-            "Put it back, say by checking out the earlier branch, and repeat the command.",
-        )
+        raise changed_fixture(Path(case.files))
+
+    @contextmanager
+    def moved_to(self, path: Path) -> Iterator["Workdir"]:
+        """Lend the folder to a process that was started with `path` in its variables."""
+        remove(path)
+        self.path.rename(path)
+        try:
+            yield Workdir(path)
+        finally:
+            path.rename(self.path)
 
     def _copy_fixture(self, fixture: Path, expected: str | None) -> bool:
         try:
@@ -67,5 +75,16 @@ class Workdir:
         file = self.path / "case.json"
         remove(file)  # The agent may have put a link in its place.
         file.write_text(json.dumps(case.extra | fields))
-        paths = {"SADDLER_CASE": file, "SADDLER_WORK": self.work, "SADDLER_OUT": self.out}
-        return {key: str(path) for key, path in paths.items()} | {"SADDLER_REPEAT": str(repeat)}
+        return self.variables | {"SADDLER_REPEAT": str(repeat)}
+
+    @property
+    def variables(self) -> dict[str, str]:
+        paths = {"CASE": self.path / "case.json", "WORK": self.work, "OUT": self.out}
+        return {f"SADDLER_{key}": str(path) for key, path in paths.items()}
+
+
+def changed_fixture(fixture: Path) -> Unfinished:
+    return Unfinished(
+        f"The fixture {fixture} has changed or is gone since this command began.",
+        "Put it back, say by checking out the earlier branch, and repeat the command.",
+    )

@@ -1,4 +1,4 @@
-"""Answer the question on standard input, with the tools in tools/."""
+"""Answer a question with the tools in tools/."""
 
 import json
 import os
@@ -42,21 +42,13 @@ def converse(chat):
     return "I ran out of turns."
 
 
-def main():
+def answer(question):
     if unset := [name for name in ("OPENAI_API_KEY", "AGENT_MODEL") if name not in os.environ]:
         sys.exit(f"Set {' and '.join(unset)}.")
-    messages = [
-        {"role": "system", "content": (HERE / "prompts/system.md").read_text(encoding="utf-8")},
-        {"role": "user", "content": sys.stdin.read()},
-    ]
-    chat = open_chat(messages)
-    try:
-        print(converse(chat))
-    finally:
-        if out := os.environ.get("SADDLER_OUT"):
-            Path(out, "messages.json").write_text(json.dumps(chat.messages, indent=1))
-            Path(out, "result.json").write_text(json.dumps({"tokens": chat.tokens}))
+    system = (HERE / "prompts/system.md").read_text(encoding="utf-8")
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": question}]
+    return converse(open_chat(messages))
 
 
 if __name__ == "__main__":
-    main()
+    print(answer(sys.stdin.read()))

@@ -6,6 +6,7 @@ completions. In both, the model's messages go back to it unchanged, with any rea
 
 import json
 import os
+import re
 import sys
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
@@ -14,7 +15,9 @@ BASE_URL = (os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1").rs
 
 
 def open_chat(messages):
-    usual = "responses" if "api.openai.com/" in BASE_URL else "chat"
+    # The address cannot tell, since it is the recorder's under `capture: proxy`.
+    is_openai = re.match(r"gpt-(?!oss)|o\d", os.environ["AGENT_MODEL"])
+    usual = "responses" if is_openai else "chat"
     apis = {"responses": Responses, "chat": ChatCompletions}
     if (name := os.environ.get("AGENT_API") or usual) not in apis:
         sys.exit("Set AGENT_API to responses or chat.")
@@ -38,7 +41,7 @@ class Chat:
     """`ask` returns the model's text, and its tool calls as pairs of an id and a function."""
 
     def __init__(self, messages):
-        self.messages, self.tokens = messages, {"input": 0, "output": 0}
+        self.messages = messages
 
 
 class Responses(Chat):
@@ -50,8 +53,6 @@ class Responses(Chat):
             store=False,
             include=["reasoning.encrypted_content"],
         )
-        self.tokens["input"] += reply["usage"]["input_tokens"]
-        self.tokens["output"] += reply["usage"]["output_tokens"]
         self.messages += (items := reply["output"])
         parts = [part for item in items if item["type"] == "message" for part in item["content"]]
         calls = [(item["call_id"], item) for item in items if item["type"] == "function_call"]
@@ -65,8 +66,6 @@ class ChatCompletions(Chat):
     def ask(self, functions):
         tools = [{"type": "function", "function": function} for function in functions]
         reply = post("/chat/completions", messages=self.messages, tools=tools)
-        self.tokens["input"] += reply["usage"]["prompt_tokens"]
-        self.tokens["output"] += reply["usage"]["completion_tokens"]
         self.messages.append(message := reply["choices"][0]["message"])
         calls = [(call["id"], call["function"]) for call in message.get("tool_calls") or []]
         return message.get("content"), calls

@@ -9,12 +9,13 @@ harness:
   middleware: [agent.py]
 
 run:
-  command: [python3, agent.py]
+  function: agent:answer
+  capture: proxy  # records each model call and tool call, with its cost
   judge: number
   timeout: 120
-  # price: {input: 0.4, output: 1.6}  # your model's dollars per million tokens
+  # price: {input: 0.4, output: 1.6}  # dollars per million tokens, if no list price is known
 
 verify:
   - [python3, -c, import agent; agent.load_tools()]
 
-# budget: {usd: 20}  # needs the price. With none: 10 iterations and 300 rollouts
+# budget: {usd: 20}  # With none: 10 iterations and 300 rollouts

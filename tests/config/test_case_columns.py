@@ -158,7 +158,7 @@ def test_a_conversation_to_be_classified_stays_whole(tmp_path):
 
 @pytest.mark.parametrize(
     "columns",
-    [{"inputs": {"a": 1}, "outputs": {"b": 2}}, {"messages": CHAT}, {"turns": ["a", "b"]}],
+    [{"inputs": {"a": 1}, "outputs": {"b": 2}}, {"messages": CHAT}],
 )
 def test_a_command_that_scores_itself_keeps_its_columns_and_digest(tmp_path, columns):
     [case] = every(read(tmp_path, {"c.jsonl": json.dumps({"id": "a"} | columns)}))
@@ -179,6 +179,14 @@ def test_a_note_gives_the_line_that_passes_the_whole_input(tmp_path, row, judge,
     [note] = read(tmp_path, files, judge).notes
     assert f"`cases: {with_fields(f'input: {line}')}`" in note
     assert read(tmp_path, files, judge, with_fields(f"input: {line}")).notes == ()
+
+
+def test_visible_turns_are_a_plain_column_with_its_old_digest(tmp_path):
+    files = {"c.jsonl": json.dumps({"id": "a", "turns": ["a", "b"]})}
+    [plain] = every(read(tmp_path, files, "exit-code", with_fields("visible: [turns]")))
+    assert (plain.turns, plain.digest) == ((), digest("a", None, {"turns": ["a", "b"]}, None, None))
+    [talk] = every(read(tmp_path, files))
+    assert (talk.extra, talk.digest == plain.digest) == ({}, False)
 
 
 def test_turns_and_expected_tools(tmp_path):

@@ -61,6 +61,24 @@ def test_a_python_agent(guess):
 
 
 @pytest.mark.parametrize(
+    ("file", "code", "function", "capture"),
+    [
+        ("src/shop/agent.py", "import openai\ndef answer(q): ...", "shop.agent:answer", "proxy"),
+        ("main.py", "OTLPSpanExporter()\nasync def run(q, n=1): ...", "main:run", "otel"),
+        ("agent.py", "Agent('anthropic:claude')\ndef answer(q, user): ...", None, "proxy"),
+        ("agent.py", "def answer(q): ...\nprint(answer(sys.stdin.read()))", None, "none"),
+        ("agent.py", "@app.post('/')\ndef answer(q): ...", None, "none"),
+        ("agent.py", "def answer(q", None, "none"),
+    ],
+)
+def test_a_function_and_a_recorder_are_proposed_if_they_fit(guess, file, code, function, capture):
+    settings = guess({file: code, "cases.csv": CASES})
+    run = settings.run
+    assert (run.function, run.capture, run.command is None) == (function, capture, bool(function))
+    assert settings.harness.middleware
+
+
+@pytest.mark.parametrize(
     ("answers", "judge"),
     [
         (["1,200", "-0.5"], "number"),

@@ -20,7 +20,7 @@ from saddler_git.model.steps import Outcome
 from saddler_git.rollouts.ray import file_transfer
 from saddler_git.rollouts.ray.runner import RayRunner
 from saddler_git.transcripts.transcript import Transcript
-from tests.support import calling_agent
+from tests.support import calling_agent, warm_agents
 from tests.support.model_servers import Call, ModelServer
 from tests.support.offline import offline
 from tests.support.ray_cluster import two_nodes
@@ -97,12 +97,30 @@ def test_on_a_cluster(tmp_path):
     with two_nodes() as kill:
         all_that_a_rollout_needs_travels(Repo.create(tmp_path / "repo"))
         calls_are_captured_on_the_node(Repo.create(tmp_path / "calling"))
+        warm_agents_run_on_the_node(Repo.create(tmp_path / "warm"), tmp_path)
         toy = Stalling.make(tmp_path)
         local = Repo(shutil.copytree(toy.path, tmp_path / "local"))
         local.write({"saddler.yaml": json.dumps(toy.settings).replace('"ray"', '"local"')})
         commands_end_with_the_driver(toy)
         a_lost_node_changes_no_tree(toy, local, kill)
         a_lost_cluster_can_be_resumed(toy, kill)
+
+
+def warm_agents_run_on_the_node(repo, trace_root):
+    agent = "import os\nSTART = os.urandom(8).hex()\nreply = lambda _: os.environ['NODE'] + START"
+    files = {"agent.py": agent, "service.py": warm_agents.SERVICE}
+    (trace := trace_root / "warm-trace").mkdir()
+    service = {"command": warm_agents.CLIENT, "serve": warm_agents.SERVE}
+    for run in ({"command": None, "function": "agent:reply"}, service):
+        with open_runner(repo, files, judge="exact", **run) as runner:
+            runner.check()
+            outputs = set()
+            for repeat in range(4):
+                runner.run(repo.tree(), Case("a", "q", "x"), repeat, trace)
+                outputs.add((trace / "stdout.txt").read_text())
+            assert sorted(output[:4] for output in outputs) == ["head", "work"]
+            with pytest.raises(Unfinished, match=r"fixture .*gone has changed or is gone"):
+                runner.run(repo.tree(), Case("b", "q", "x", files=f"{repo.path}/gone"), 0, trace)
 
 
 AGENT = """\

@@ -4,6 +4,7 @@ import json
 
 import msgspec
 
+from saddler_git.config.cases.cells import cell_at, is_blank
 from saddler_git.config.cases.splits import LocatedCase
 from saddler_git.config.rules import regex_problem
 from saddler_git.config.settings import RunSettings
@@ -25,6 +26,14 @@ def acceptable_answers(expected: object) -> list[str]:
 
 def check_answer(entry: LocatedCase, run: RunSettings) -> None:
     judge, expected = run.judge, entry.case.expected
+    has_cell = not is_blank(cell_at(entry.case.columns, "expected_tools"))
+    # As a metric, the judge may leave out the cases that expect nothing of tools.
+    if entry.case.expected_tools is None and (judge == "tools" or (run.judges_tools and has_cell)):
+        raise UsageError(
+            f"{entry}: the judge `tools` needs `expected_tools`, which is "
+            + ("no list of calls" if has_cell else "missing"),
+            'Write it as [{"name": "refund", "arguments": {"order": 3}}], or as a list of names.',
+        )
     if not isinstance(judge, str) or judge not in COMPARING_JUDGES:
         return
     if expected is None:

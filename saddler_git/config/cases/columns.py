@@ -87,7 +87,7 @@ def with_common_shapes(
     free = columns.extra.difference(map(normalized, settings.fields.visible))
     is_unusable = not (columns.id or columns.input or any(row.name for row in rows))
     lacks_answer = not columns.expected and (is_judged or is_unusable)
-    if "turns" in columns.extra:
+    if "turns" in free:
         columns = replace(columns, turns="turns")
     if lacks_answer and (answer := _nested(rows, free, _NESTED_ANSWERS, ALIASES["expected"])):
         columns, is_unusable = replace(columns, expected=answer), not columns.input

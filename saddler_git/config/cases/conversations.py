@@ -37,7 +37,7 @@ def tools_in(cell: object) -> tuple[ExpectedTool, ...] | None:
         tools: tuple[ExpectedTool, ...] = msgspec.convert(calls, tuple[ExpectedTool, ...])
     except msgspec.ValidationError:
         return None
-    return tools
+    return tools if all(tool.name.strip() for tool in tools) else None
 
 
 def _structure(cell: object) -> object:

@@ -64,6 +64,5 @@ def make_case(
 def with_identity(draft: Case, fixture: str | None, content: object = None) -> Case:
     """Add the digest, and an id if there is none. `fixture` is the digest of the case's folder."""
     id = draft.id or digest(canonical(draft.input), fixture)[:12]
-    input = None if draft.turns else draft.input  # The turns are in `extra`.
-    whole = digest(id, input, draft.extra, fixture, content)
+    whole = digest(id, draft.input, draft.extra, fixture, content)
     return replace(draft, id=id, digest=whole, files_digest=fixture)

@@ -49,6 +49,8 @@ class CaseReader:
         if columns.input_ends_in_reply and (parts := split_reply(input)):
             input, expected = parts[0], expected if columns.expected else parts[1]
             extra = without(extra, columns.inputs[0])
+        if turns:  # The agent gets one at a time, and must not read ahead.
+            extra = without(extra, "turns")
         return Case(
             id,
             list(turns) or input,

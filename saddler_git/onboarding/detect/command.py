@@ -9,6 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from saddler_git.onboarding.detect.folder import File, Folder, Guess
+from saddler_git.onboarding.detect.function import guess_function, reads_a_case
 from saddler_git.process.environment import is_venv
 
 T = TypeVar("T")
@@ -21,6 +22,7 @@ _RUNNERS = {".js": "node", ".mjs": "node", ".cjs": "node", ".ts": "npx tsx", ".s
 @dataclass(frozen=True)
 class EntryPoint:
     command: Guess[str]
+    """A command, or the `MODULE:NAME` of a Python function."""
     code_folder: File | None = None
     """The folder of the code that it runs. None where that is not in the repository."""
     setup: str | None = None
@@ -42,9 +44,14 @@ class _Package(msgspec.Struct):
 
 
 def guess_entry_point(folder: Folder) -> EntryPoint:
-    for detect in (_console_scripts, _node_package, _scripts, _claude_code):
-        for entry in detect(folder):
-            return entry
+    """A function, unless there is a program that is written to read a case."""
+    detectors = (_console_scripts, _node_package, _scripts)
+    program = next((entry for detect in detectors for entry in detect(folder)), None)
+    if not (program and reads_a_case(folder)) and (function := guess_function(folder)):
+        setup = "uv sync" if folder.find_up("uv.lock") and not _venv(folder) else None
+        return EntryPoint(function.target, function.code_folder, setup)
+    if entry := program or next(_claude_code(folder), None):
+        return entry
     missing = Guess(f"{python(folder)} agent.py", "no program was found", found=False)
     return EntryPoint(missing, File())
 

@@ -19,6 +19,8 @@ _LONGEST_LABEL = 60
 def guess_judge(cases: Sequence[Case]) -> Guess[str]:
     if not cases:
         return Guess("exact", "the output must equal the case's answer")
+    if all(case.expected_tools and case.expected is None for case in cases):
+        return Guess("tools", "each case lists the tool calls that it expects")
     if any(case.expected is None for case in cases):
         return Guess("rubric", "some cases have no answer, so a model scores")
     if _are_structures(cases):

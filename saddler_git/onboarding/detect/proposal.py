@@ -6,7 +6,7 @@ from typing import Protocol, get_args
 
 import msgspec
 
-from saddler_git.config.settings import Fields, TextJudge
+from saddler_git.config.settings import FUNCTION_NAME, Fields, TextJudge
 from saddler_git.config.yaml_nodes import flow_yaml
 from saddler_git.model.patches import Component
 from saddler_git.model.text import one_line
@@ -19,6 +19,7 @@ from saddler_git.onboarding.detect.cases import (
 )
 from saddler_git.onboarding.detect.command import guess_entry_point, guess_links, python
 from saddler_git.onboarding.detect.folder import Folder, Guess
+from saddler_git.onboarding.detect.function import guess_capture
 from saddler_git.onboarding.detect.harness import guess_harness, scorers
 from saddler_git.onboarding.detect.judge import guess_judge
 
@@ -49,12 +50,18 @@ class AskUser(Protocol):
 
 @dataclass(frozen=True)
 class CommandRun:
-    """Case files, run by a command."""
+    """Case files, run by a command or a function."""
 
     cases: Guess[Source]
     command: Guess[str]
     judge: Guess[str]
     fields: Fields
+    capture: Guess[str] | None
+
+    @property
+    def key(self) -> str:
+        """The key under `run` for `command`, which the user may have typed."""
+        return "function" if FUNCTION_NAME.fullmatch(self.command.value) else "command"
 
 
 @dataclass(frozen=True)
@@ -84,9 +91,14 @@ def propose(folder: Folder, ask: AskUser) -> Proposal:
         shown = ", ".join(found.paths)
         if (answer := ask("The file or folder of cases", shown)) != shown:
             found = read_cases(folder, answer)
-        command = _confirm(ask, "The command that answers one case", entry.command)
+        command = _confirm(
+            ask, "The command, or the MODULE:FUNCTION, that answers one case", entry.command
+        )
         judge = _confirm(ask, "The judge", guess_judge(found.cases), *get_args(TextJudge), "rubric")
-        run, paths = CommandRun(found.source, command, judge, found.fields), found.paths
+        capture = guess_capture(folder, command.value)
+        if judge.value == "tools":
+            capture = capture or Guess("proxy", "the judge `tools` needs a transcript")
+        run, paths = CommandRun(found.source, command, judge, found.fields, capture), found.paths
     harness = Guess(guess_harness(folder, entry, paths), "by the files' names")
     if not harness.value:
         usual: dict[Component, list[str]] = {"prompt": ["prompts/*.md"], "middleware": ["agent.py"]}
@@ -139,8 +151,13 @@ def _cases_setting(run: CommandRun) -> object:
 
 
 def _command_lines(run: CommandRun) -> Iterator[str]:
-    yield "  # Gets a case's input on standard input, and prints its answer."
-    yield f"  command: {flow_yaml(run.command.value)}{_todo(run.command.found, run.command.why)}"
+    if run.key == "function":
+        yield "  # Takes a case's input, and returns its answer. It is imported only once."
+    else:
+        yield "  # Gets a case's input on standard input, and prints its answer."
+    yield f"  {run.key}: {flow_yaml(run.command.value)}{_todo(run.command.found, run.command.why)}"
+    yield "  # Records each model call and tool call, with its cost: proxy, otel or none."
+    yield f"  capture: {run.capture.value}" if run.capture else "  # capture: proxy"
     yield f"  # {', '.join(get_args(TextJudge))},\n  # {{rubric: TEXT}} or {{command: ...}}"
     if run.judge.value == "rubric":
         yield f"  judge:\n    rubric: {_RUBRIC}"

@@ -1,11 +1,11 @@
 """The recorder that `run.capture` asks for, started when a rollout first needs it."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from saddler_git.rollouts.capture.recording import Captured
+from saddler_git.rollouts.capture.recording import NoCapture, RecorderSlot
 from saddler_git.rollouts.capture.upstreams import find_upstreams
 from saddler_git.rollouts.checkout_builder import CheckoutBuilder
 
@@ -19,15 +19,15 @@ class AgentRecorder:
         self._recorder: Recorder | None = None
 
     @contextmanager
-    def rollout(self) -> Iterator[tuple[Mapping[str, str], Callable[[], Captured]]]:
-        """The variables for one start of the agent, and a function that gives what it did."""
+    def slot(self) -> Iterator[RecorderSlot]:
+        """Hold it until every process that was given its variables has ended."""
         if self._builder.run.capture == "none":
-            yield {}, Captured
+            yield RecorderSlot(NoCapture(), {})
             return
         with self._lock:
             self._recorder = recorder = self._recorder or self._start()
-        with recorder.slot() as slot, slot.record() as recording:
-            yield slot.variables, recording.captured
+        with recorder.slot() as slot:
+            yield slot
 
     def close(self) -> None:
         if self._recorder:

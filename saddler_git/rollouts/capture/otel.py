@@ -1,5 +1,7 @@
 """`run.capture: otel`: receive the spans of an agent that exports OpenTelemetry over HTTP."""
 
+import threading
+import time
 import zlib
 from collections.abc import Mapping
 
@@ -9,6 +11,11 @@ from saddler_git.transcripts.otlp import Span, from_protobuf, spans_in
 from saddler_git.transcripts.spans import transcript_of
 
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+
+QUIET_SECONDS = 0.25
+"""A service that sends nothing for this long has no batch waiting, at the delay that we set."""
+LATE_SECONDS = 6.0
+"""The longest wait for a service's spans. An SDK that ignores our delay sends every 5 seconds."""
 
 
 class OtelReceiver:
@@ -43,6 +50,8 @@ class OtelReceiver:
 class OtelRecording:
     def __init__(self) -> None:
         self._spans: list[Span] = []
+        self._arrived, self._began = threading.Condition(), time.time()
+        self._earliest = 0.0
 
     def handle(self, request: Request) -> Response:
         """Logs and metrics are accepted and dropped, so that no exporter tries again."""
@@ -53,10 +62,27 @@ class OtelRecording:
                 body = request.body
                 if request.header("content-encoding") in ("gzip", "deflate"):
                     body = zlib.decompress(body, _GZIP_OR_ZLIB)
-                self._spans += [*spans_in(mapping(parse(body)) if is_json else from_protobuf(body))]
+                spans = [*spans_in(mapping(parse(body)) if is_json else from_protobuf(body))]
             except (ValueError, zlib.error) as error:
                 return refusal(400, f"this is not OTLP: {error}")
+            with self._arrived:
+                self._spans += spans
+                self._arrived.notify_all()
         return Response(200, [("Content-Type", kind)], [b"{}" if is_json else b""])
 
+    def await_reports(self) -> None:
+        """Wait until each trace has its root, which ends last, and no more spans follow."""
+        # What began before this rollout is a late part of another. Some clocks count milliseconds.
+        self._earliest, deadline = self._began - 0.001, time.monotonic() + LATE_SECONDS
+        with self._arrived:
+            while (left := deadline - time.monotonic()) > 0:
+                spans = self._own_spans()
+                unfinished = {s.trace for s in spans} - {s.trace for s in spans if not s.parent}
+                if not self._arrived.wait(left if unfinished or not spans else QUIET_SECONDS):
+                    break
+
     def captured(self) -> Captured:
-        return Captured(transcript_of(self._spans[:]))
+        return Captured(transcript_of(self._own_spans()))
+
+    def _own_spans(self) -> list[Span]:
+        return [span for span in self._spans[:] if span.start >= self._earliest]

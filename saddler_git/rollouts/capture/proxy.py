@@ -108,6 +108,9 @@ class ProxyRecording:
             call.status, headers, without_usage_event(pieces) if added_usage else pieces
         )
 
+    def await_reports(self) -> None:
+        """A call is recorded as it is made."""
+
     def captured(self) -> Captured:
         calls = [call for call in self._calls[:] if call.request.method == "POST"]
         made = [http for call in calls if is_model_call(http := call.so_far())]

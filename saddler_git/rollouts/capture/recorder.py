@@ -6,30 +6,8 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from saddler_git.rollouts.capture.recording import Capture, Recording, Request, Response, refusal
+from saddler_git.rollouts.capture.recording import Capture, RecorderSlot, Request, Response, refusal
 from saddler_git.rollouts.capture.server import LoopbackServer
-
-
-class RecorderSlot:
-    """An address that serves one rollout at a time.
-
-    It outlasts a rollout, so a process that stays up between rollouts can keep its SDK client.
-    """
-
-    def __init__(self, capture: Capture, variables: dict[str, str]) -> None:
-        self._capture = capture
-        self.variables = variables
-        """To add to the environment of the agent."""
-        self.recording: Recording = capture.recording()
-
-    @contextmanager
-    def record(self) -> Iterator[Recording]:
-        """Calls that begin outside this block are served too, but belong to no rollout."""
-        self.recording = self._capture.recording()
-        try:
-            yield self.recording
-        finally:
-            self.recording = self._capture.recording()
 
 
 class Recorder:

@@ -1,6 +1,7 @@
 """What the two ways to capture have in common."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
@@ -54,6 +55,9 @@ class Recording(Protocol):
     def handle(self, request: Request) -> Response:
         """Called from many threads."""
 
+    def await_reports(self) -> None:
+        """Wait for what a process that stays up has yet to report of this rollout."""
+
     def captured(self) -> Captured: ...
 
 
@@ -64,6 +68,50 @@ class Capture(Protocol):
     def recording(self) -> Recording: ...
 
     def close(self) -> None: ...
+
+
+class NoCapture:
+    """The `Capture`, and its `Recording`, of `capture: none`."""
+
+    def variables(self, address: str) -> dict[str, str]:
+        return {}
+
+    def recording(self) -> Recording:
+        return self
+
+    def handle(self, request: Request) -> Response:
+        return refusal(404, "nothing is recorded")
+
+    def await_reports(self) -> None:
+        pass
+
+    def captured(self) -> Captured:
+        return Captured()
+
+    def close(self) -> None:
+        pass
+
+
+class RecorderSlot:
+    """An address that serves one rollout at a time.
+
+    It outlasts a rollout, so a process that stays up between rollouts can keep its SDK client.
+    """
+
+    def __init__(self, capture: Capture, variables: dict[str, str]) -> None:
+        self._capture = capture
+        self.variables = variables
+        """To add to the environment of the agent."""
+        self.recording: Recording = capture.recording()
+
+    @contextmanager
+    def record(self) -> Iterator[Recording]:
+        """Calls that begin outside this block are served too, but belong to no rollout."""
+        self.recording = self._capture.recording()
+        try:
+            yield self.recording
+        finally:
+            self.recording = self._capture.recording()
 
 
 def refusal(status: int, cause: str) -> Response:

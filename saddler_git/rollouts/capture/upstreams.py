@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from saddler_git.model.errors import UsageError
-from saddler_git.process.secrets import assignments
+from saddler_git.process.environment import read_env_file
 
 _VENDORS = (
     ("OPENAI_BASE_URL", "OPENAI_API_BASE", "https://api.openai.com/v1"),
@@ -44,7 +44,7 @@ def find_upstreams(env: Mapping[str, str], linked: Iterable[Path]) -> list[Upstr
     dotenvs = [file for file in linked if not file.name.endswith(_SAMPLES)]
     for file in sorted(dotenvs, key=lambda f: f.name in _DOTENVS and 1 + _DOTENVS.index(f.name)):
         values: dict[str, str] = {}
-        for name, value in assignments(file):
+        for name, value in read_env_file(file).items():
             values[name] = Template(value).safe_substitute({**values, **env})
         found |= {name: (value, f"from {file.name}") for name, value in values.items() if value}
     found |= {name: (value, "from the environment") for name, value in env.items() if value.strip()}

@@ -13,9 +13,11 @@ from saddler_git.model.steps import Outcome
 from saddler_git.rollouts.checkout import CheckoutSpec, Isolation
 from saddler_git.rollouts.judges import legacy
 from saddler_git.rollouts.judges.text import mismatch
+from saddler_git.rollouts.judges.tool_calls import missing_call
 from saddler_git.rollouts.outages import outage_in, outage_of, retry_after
 from saddler_git.rollouts.results import parse_result, read_result
 from saddler_git.rollouts.workdir import Workdir
+from saddler_git.transcripts.transcript import Transcript
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class AgentOutput:
     repeat: int
     stdout: bytes
     workdir: Workdir
+    transcript: Transcript | None = None
 
     @property
     def text(self) -> str:
@@ -42,6 +45,15 @@ def self_scored(answer: AgentOutput) -> Outcome:
 
 def exit_code(answer: AgentOutput) -> Outcome:
     return Outcome("scored", 1.0, usage=FREE)
+
+
+def tool_calls(answer: AgentOutput) -> Outcome:
+    expected = answer.case.expected_tools
+    if expected is None or answer.transcript is None:
+        lacking = "the case's `expected_tools`" if expected is None else "a transcript"
+        return Outcome("invalid", feedback=f"`judge: tools` needs {lacking}.", usage=FREE)
+    feedback = missing_call(expected, answer.transcript.tool_calls)
+    return Outcome("scored", float(feedback is None), feedback or "", FREE)
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ class Scoring:
                     return kinds.self_scored
                 case "exit-code":
                     return kinds.exit_code
+                case "tools":
+                    return kinds.tool_calls
                 case str(name):
                     if name == "math":
                         require_math_verify()

@@ -24,6 +24,7 @@ from saddler_git.rollouts.ray.file_transfer import read_files, write_files
 from saddler_git.rollouts.ray.node import Packer, RemoteNode
 from saddler_git.rollouts.ray.node_pool import ANSWER_SECONDS, NodePool
 from saddler_git.rollouts.ray.rubrics import DriverRubrics
+from saddler_git.rollouts.workdir import changed_fixture
 
 T = TypeVar("T")
 
@@ -139,7 +140,7 @@ class RayRunner:
             try:
                 with self._on_disk(), self._pool.acquire(prefer) as node:
                     for name in needs:
-                        node.send(name)
+                        _send(node, name)
                     begun = True
                     return step(node)
             except NodeLost:
@@ -149,6 +150,16 @@ class RayRunner:
 
     def _on_disk(self) -> AbstractContextManager[None]:
         return self._children.on_disk("Files could not be sent to a node or fetched from it")
+
+
+def _send(node: RemoteNode, name: str | Path) -> None:
+    """Send a tree, or a fixture, which is read from the user's files."""
+    try:
+        node.send(name)
+    except FileNotFoundError as error:
+        if isinstance(name, Path):
+            raise changed_fixture(name) from error
+        raise
 
 
 def _fixture(case: Case) -> list[Path]:

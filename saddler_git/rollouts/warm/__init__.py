@@ -1,0 +1,1 @@
+"""Agents that stay up between rollouts: `run.function` and `run.serve`."""
