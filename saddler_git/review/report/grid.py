@@ -29,6 +29,7 @@ class Failure(NamedTuple):
     scores: tuple[float, ...]
     on: str
     on_the_seed: tuple[float, ...]
+    """Empty if `scores` are the seed's own."""
 
 
 class Grid:
@@ -62,7 +63,8 @@ class Grid:
             if self.splits[case] == "train" and self._passing_share(rollouts) <= 0.5:
                 scores, tree = _scores(rollouts), rollouts[0].tree
                 name = self.patches.name(tree) or "a tree that is no candidate"
-                failure = Failure(case, scores, name, _scores(self.rows[0].get(case, ())))
+                earlier = () if tree == self._history.seed.tree else self.rows[0].get(case, ())
+                failure = Failure(case, scores, name, _scores(earlier))
                 found.append(((tree != best.tree, fmean(scores)), failure))
         return [failure for _, failure in sorted(found, key=lambda pair: pair[0])]
 

@@ -93,11 +93,12 @@ function caseBody(column, chosenRow) {
   const sides = before === undefined
     ? [rolloutView("On ", column, after)]
     : [rolloutView("Before: ", column, before, after), rolloutView("After: ", column, after, before)];
+  const isMarked = sides.some((side) => side.querySelector(".differs"));
   return [
     ...parts,
     ...given.map((entry) => entryView(entry)),
     element("div", { className: "sides" }, ...sides),
-    ...(sides.length > 1 ? [note("A yellow edge marks a step that the other side lacks.")] : []),
+    ...(isMarked ? [note("A yellow edge marks a step that the other side lacks.")] : []),
   ];
 }
 
