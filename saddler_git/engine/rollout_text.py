@@ -16,13 +16,19 @@ from saddler_git.model.metrics import format_metric
 from saddler_git.model.steps import Rollout
 from saddler_git.model.text import counted
 from saddler_git.rollouts.results import parse_result
-from saddler_git.rollouts.trace import RECORD, STDERR, STDOUT, TraceRecord
+from saddler_git.rollouts.trace import CONVERSATION, RECORD, STDERR, STDOUT, TraceRecord
 from saddler_git.transcripts.loose_json import text
 from saddler_git.transcripts.markdown import call_summary
-from saddler_git.transcripts.transcript import TRANSCRIPT_JSON, TRANSCRIPT_MD, Message, Transcript
+from saddler_git.transcripts.transcript import (
+    TRANSCRIPT_JSON,
+    TRANSCRIPT_MD,
+    Message,
+    Role,
+    Transcript,
+)
 
 _RESULT = "result.json"
-_ALWAYS_READ = (STDOUT, STDERR, RECORD, TRANSCRIPT_JSON)
+_ALWAYS_READ = (STDOUT, STDERR, RECORD, TRANSCRIPT_JSON, CONVERSATION)
 _LARGEST_FILE = 1 << 20
 """Of the files that the agent wrote, a larger one is only named."""
 _MOST_FILES = 10
@@ -41,6 +47,11 @@ class Entry(NamedTuple):
     note: str = ""
 
 
+class _Turn(msgspec.Struct):
+    role: Role
+    content: str
+
+
 @dataclass(frozen=True)
 class RolloutText:
     feedback: str
@@ -51,10 +62,12 @@ class RolloutText:
     stderr: str = ""
     files: dict[str, str | None] = field(default_factory=dict)
     """What the agent wrote. None for a file that is too large to show, or is not text."""
+    conversation: tuple[Message, ...] = ()
+    """Each turn and its reply, if the case has turns."""
 
     @property
     def entries(self) -> list[Entry]:
-        messages = self.transcript.messages if self.transcript else ()
+        messages = self.transcript.messages if self.transcript else self.conversation
         entries = [entry for message in messages for entry in _entries(message)]
         shown = [(name, content) for name, content in self.files.items() if content][:_MOST_FILES]
         entries += (Entry("file", f"file {name}", content) for name, content in shown)
@@ -151,6 +164,7 @@ def _text(rollout: Rollout, files: dict[str, bytes]) -> RolloutText:
         transcript,
         files.get(STDERR, b"").decode(errors="replace"),
         {name: _decoded(files.get(name)) for name in names},
+        _conversation(files),
     )
 
 
@@ -159,6 +173,14 @@ def _record(files: dict[str, bytes]) -> TraceRecord:
         return msgspec.json.decode(files.get(RECORD, b""), type=TraceRecord)
     except ValueError:
         return TraceRecord(repeat=0, exit_code=0)
+
+
+def _conversation(files: dict[str, bytes]) -> tuple[Message, ...]:
+    try:
+        turns = msgspec.json.decode(files.get(CONVERSATION, b""), type=list[_Turn])
+    except ValueError:
+        return ()
+    return tuple(Message(turn.role, turn.content) for turn in turns)
 
 
 def _decoded(content: bytes | None) -> str | None:

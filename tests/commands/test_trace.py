@@ -98,6 +98,19 @@ def test_with_no_run_and_no_capture(tmp_path, run):
     assert "1 other file\n    picture.png\nstandard error\n    thinking \ufffd[2J" in printed
 
 
+def test_each_reply_of_a_conversation_is_shown_without_capture(tmp_path, run):
+    toy = Toy.make(tmp_path, sizes=(1, 1, 0), run={"judge": "exact"})
+    rows = {
+        f"{split}.jsonl": json.dumps({"id": split, "turns": [split, "Sure?"], "expected": "2"})
+        for split in ("train", "dev")
+    }
+    toy.commit(rows | {"agent.sh": "grep -o user | grep -c ."})
+    run(toy, "eval")
+    printed = run(toy, "trace", "dev")
+    assert "Turn 2\n    Sure?\n" in printed
+    assert "user\n    dev\nassistant\n    1\nuser\n    Sure?\n" in printed
+
+
 def test_the_optimizer_is_pointed_to_the_transcript_that_is_printed(tmp_path, run):
     tools = (ToolCall("find", {"order": 7}, result="gone", failed=True),)
     reply = Message("assistant", tool_calls=tools, call=ModelCall("small", stop_reason="length"))
