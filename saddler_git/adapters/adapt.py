@@ -9,7 +9,7 @@ from saddler_git.adapters.adapter import Adapter, Suite
 from saddler_git.config.cases import join_splits, load_cases, split_cases
 from saddler_git.config.plugins import load_plugin
 from saddler_git.config.project import Project
-from saddler_git.config.settings import CustomJudge, Settings, TextJudge
+from saddler_git.config.settings import BatchRunSettings, CustomJudge, Settings, TextJudge
 from saddler_git.config.text import listing, quote
 from saddler_git.model.cases import SPLITS, Case, Cases
 from saddler_git.model.errors import UsageError
@@ -35,6 +35,9 @@ def adapt(project: Project) -> Adapted:
         raise project.document.place("run", "judge").error(cause, "Remove `run.judge`.")
     adapter: Adapter = load_plugin("adapters", run.adapter)(project)
     suite = adapter.suite()
+    if suite.batch and run.capture != "none":
+        cause = f"the adapter {quote(run.adapter)} runs many cases in one process, whose calls mix"
+        raise project.document.place("run", "capture").error(cause, "Remove `run.capture`.")
     cases = _choose(project, suite)
     plain = replace(project, settings=_plain(project.settings, suite))
     identity = {"adapter": run.adapter, "version": suite.version, "options": run.options}
@@ -74,6 +77,8 @@ def _plain(settings: Settings, suite: Suite) -> Settings:
         judge=_judge(suite),
         env={**suite.env, **settings.run.env},
     )
+    if suite.batch:
+        run = BatchRunSettings(**msgspec.structs.asdict(run))
     protected = (*settings.protected, *suite.protected)
     return msgspec.structs.replace(settings, run=run, protected=protected)
 

@@ -23,6 +23,8 @@ class Suite:
     """What the optimizer should know about this kind of case and its traces."""
     version: int = 1
     """Increase it when scores are no longer comparable with earlier ones."""
+    batch: bool = False
+    """`command` is started once for many cases, which it reads from the pipe `SADDLER_BATCH`."""
 
 
 class Adapter(Protocol):

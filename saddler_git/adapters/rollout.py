@@ -21,6 +21,7 @@ class Result:
     cost_usd: float | None = None
     tokens: int | dict[str, int] | None = None
     outage: bool = False
+    metrics: dict[str, float] | None = None
 
     def to_json(self) -> str:
         known = {name: value for name, value in asdict(self).items() if value is not None}

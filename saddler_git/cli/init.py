@@ -20,7 +20,8 @@ from saddler_git.model.errors import UsageError
 from saddler_git.model.text import listed
 from saddler_git.onboarding.ci_templates import PIPELINES, write_pipeline
 from saddler_git.onboarding.detect.folder import Guess
-from saddler_git.onboarding.detect.proposal import Proposal, PytestRun
+from saddler_git.onboarding.detect.proposal import Proposal
+from saddler_git.onboarding.detect.suites import AdapterRun
 from saddler_git.onboarding.init import write_settings
 from saddler_git.onboarding.templates import copy_template, introduction, template_names
 
@@ -89,7 +90,7 @@ def _print_proposal(proposal: Proposal, config: Path) -> None:
     complete = all(guess.found for guess in guesses.values())
     first = "These are guesses. Read the file" if complete else "Fill in the lines marked TODO"
     say(f"\n{first}, commit your agent, then run:\n\n  {suggested_command('doctor')}")
-    if not proposal.harness.found:
+    if not (proposal.harness.found or isinstance(proposal.run, AdapterRun)):
         say("\nFor a starter instead, remove the file and run:")
         say("\n  git saddler init --template python-agent")
 
@@ -101,8 +102,8 @@ def _shown(guess: Guess[str]) -> Text:
 
 def _guesses(proposal: Proposal) -> Iterator[tuple[str, Guess[str]]]:
     run, harness = proposal.run, proposal.harness
-    if isinstance(run, PytestRun):
-        yield "cases", Guess(run.path, "each pytest test is a case")
+    if isinstance(run, AdapterRun):
+        yield "cases", Guess(run.path, f"each {run.unit} is a case")
     else:
         source = run.cases.value
         shown = source if isinstance(source, str) else ", ".join(source.values())

@@ -108,6 +108,10 @@ class RunSettings(Section, frozen=True):
         return self.command if self.judge in (None, "exit-code") else None
 
 
+class BatchRunSettings(RunSettings, frozen=True):
+    """What an adapter's `Suite` with `batch` becomes. No settings file can ask for it."""
+
+
 class OptimizerSettings(Section, frozen=True):
     """`model` and `timeout` are one value, or one per kind of session with a `default`."""
 

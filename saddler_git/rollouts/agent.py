@@ -1,10 +1,11 @@
 """Run the user's agent on one case, be it a command, a function or a service."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from saddler_git.config.settings import BatchRunSettings
 from saddler_git.model.cases import Case
 from saddler_git.process.children import Cancelled
 from saddler_git.rollouts.capture.agent_recorder import AgentRecorder
@@ -13,6 +14,7 @@ from saddler_git.rollouts.checkout import Checkout, CheckoutSpec, CommandResult,
 from saddler_git.rollouts.checkout_builder import CheckoutBuilder
 from saddler_git.rollouts.judges.text import as_text
 from saddler_git.rollouts.turns import Ask, Replies, converse
+from saddler_git.rollouts.warm.batch import BatchPool
 from saddler_git.rollouts.warm.function import WarmFunction
 from saddler_git.rollouts.warm.pool import WarmPool
 from saddler_git.rollouts.workdir import Workdir
@@ -42,6 +44,7 @@ class Agent:
     def __init__(self, builder: CheckoutBuilder, isolation: Isolation) -> None:
         self._run, self._isolation, self._recorder = builder.run, isolation, AgentRecorder(builder)
         self._pool = WarmPool(builder, isolation, self._recorder)
+        self._batches = BatchPool(builder, isolation)
         self.started: set[str] = set()
         """Trees on which the agent has got as far as a case."""
 
@@ -49,8 +52,7 @@ class Agent:
         self, spec: CheckoutSpec, case: Case, repeat: int, workdir: Workdir, *, watch: bool
     ) -> AgentRun:
         """Raises `SetupFailed` or `StartFailed`."""
-        prepare = self._warm if self._run.function or self._run.serve else self._cold
-        with prepare(spec, workdir, watch) as ready:
+        with self._prepare(spec, case, workdir, watch) as ready:
             self.started.add(spec.tree)
             with ready.slot.record() as recording:
                 replies = converse(ready.ask, case, repeat, ready.workdir, self._run)
@@ -64,7 +66,25 @@ class Agent:
 
     def close(self) -> None:
         self._pool.close()
+        self._batches.close()
         self._recorder.close()
+
+    def _prepare(
+        self, spec: CheckoutSpec, case: Case, workdir: Workdir, watch: bool
+    ) -> AbstractContextManager[_Ready]:
+        if isinstance(self._run, BatchRunSettings):
+            return self._batched(spec, case, workdir)
+        prepare = self._warm if self._run.function or self._run.serve else self._cold
+        return prepare(spec, workdir, watch)
+
+    @contextmanager
+    def _batched(self, spec: CheckoutSpec, case: Case, workdir: Workdir) -> Iterator[_Ready]:
+        with (
+            self._batches.batch(spec, case.id) as batch,
+            self._recorder.slot() as slot,
+            workdir.moved_to(batch.new_folder()) as lent,
+        ):
+            yield _Ready(batch.call, slot, lent, (batch.process.checkout,))
 
     @contextmanager
     def _cold(self, spec: CheckoutSpec, workdir: Workdir, watch: bool) -> Iterator[_Ready]:

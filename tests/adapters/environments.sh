@@ -6,3 +6,10 @@ for template in gaia2 terminal-bench swe-bench-pro; do
     uv pip install --quiet --compile-bytecode --python "$1/$template" \
         -r "$(dirname "$0")/../../templates/$template/requirements.txt"
 done
+
+uv venv --quiet --allow-existing --python 3.12 "$1/inspect"
+uv pip install --quiet --compile-bytecode --python "$1/inspect" inspect-ai==0.3.298 openai
+
+# Needs npm. The optional packages hold browsers and other providers' SDKs. Only the benchmark's
+# run of promptfoo on its own needs the one install script, which builds its database.
+npm install --silent --prefix "$1/promptfoo" --omit=optional --ignore-scripts promptfoo@0.120.27

@@ -17,11 +17,12 @@ from saddler_git.onboarding.detect.cases import (
     find_suite,
     read_cases,
 )
-from saddler_git.onboarding.detect.command import guess_entry_point, guess_links, python
+from saddler_git.onboarding.detect.command import guess_entry_point, guess_links
 from saddler_git.onboarding.detect.folder import Folder, Guess
 from saddler_git.onboarding.detect.function import guess_capture
 from saddler_git.onboarding.detect.harness import guess_harness, scorers
 from saddler_git.onboarding.detect.judge import guess_judge
+from saddler_git.onboarding.detect.suites import AdapterRun, find_tool_suite, pytest_suite
 
 _NO_CASES = DetectedCases(
     Guess("cases.csv", "no file with inputs and answers was found", found=False)
@@ -65,16 +66,8 @@ class CommandRun:
 
 
 @dataclass(frozen=True)
-class PytestRun:
-    """Evals that pytest runs."""
-
-    path: str
-    python: str
-
-
-@dataclass(frozen=True)
 class Proposal:
-    run: CommandRun | PytestRun
+    run: CommandRun | AdapterRun
     harness: Guess[dict[Component, list[str]]]
     protected: list[str]
     links: list[str]
@@ -83,9 +76,14 @@ class Proposal:
 
 def propose(folder: Folder, ask: AskUser) -> Proposal:
     found, entry = find_cases(folder), guess_entry_point(folder)
-    run: CommandRun | PytestRun
-    if not (found and found.cases) and (suite := find_suite(folder)):
-        run, paths = PytestRun(suite, python(folder)), [suite]
+    run: CommandRun | AdapterRun
+    if tool := find_tool_suite(folder):
+        answer = ask("The suite, or else a file or folder of cases", tool.path)
+        tool, found = (tool, found) if answer == tool.path else (None, read_cases(folder, answer))
+    if tool:
+        run, paths = tool, [tool.path]
+    elif not (found and found.cases) and (suite := find_suite(folder)):
+        run, paths = pytest_suite(folder, suite), [suite]
     else:
         found = found or _NO_CASES
         shown = ", ".join(found.paths)
@@ -99,7 +97,8 @@ def propose(folder: Folder, ask: AskUser) -> Proposal:
         if judge.value == "tools":
             capture = capture or Guess("proxy", "the judge `tools` needs a transcript")
         run, paths = CommandRun(found.source, command, judge, found.fields, capture), found.paths
-    harness = Guess(guess_harness(folder, entry, paths), "by the files' names")
+    known = tool and tool.harness
+    harness = known or Guess(guess_harness(folder, entry, paths), "by the files' names")
     if not harness.value:
         usual: dict[Component, list[str]] = {"prompt": ["prompts/*.md"], "middleware": ["agent.py"]}
         harness = Guess(usual, "no prompt or code was found", found=False)
@@ -132,7 +131,7 @@ def _lines(proposal: Proposal) -> Iterator[str]:
     yield "\n# What the optimizer may not see, such as a scorer. The cases always are."
     yield f"protected: {flow_yaml(proposal.protected)}\n"
     yield "run:"
-    yield from _command_lines(run) if isinstance(run, CommandRun) else _pytest_lines(run)
+    yield from _command_lines(run) if isinstance(run, CommandRun) else _adapter_lines(run)
     yield "  # A rollout gets committed files only. These untracked paths are added."
     yield f"  link: {flow_yaml(proposal.links)}"
     if proposal.setup:
@@ -165,9 +164,11 @@ def _command_lines(run: CommandRun) -> Iterator[str]:
         yield f"  judge: {run.judge.value}"
 
 
-def _pytest_lines(suite: PytestRun) -> Iterator[str]:
-    yield "  adapter: pytest  # each test is a case"
-    yield f"  options: {flow_yaml({'paths': [suite.path], 'python': suite.python})}"
+def _adapter_lines(suite: AdapterRun) -> Iterator[str]:
+    yield f"  adapter: {suite.adapter}  # each {suite.unit} is a case"
+    if suite.adapter == "inspect":
+        yield "  # Add `model: PROVIDER/NAME`, unless the task or INSPECT_EVAL_MODEL names one."
+    yield f"  options: {flow_yaml(suite.options)}"
 
 
 def _todo(found: bool, why: str) -> str:
