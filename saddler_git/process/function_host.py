@@ -174,6 +174,8 @@ def serve(get_function: Callable[[], Function], folder: Path, obstacle: str) -> 
     # A fork shares its position in each open file with us, and so with the next fork.
     positions = {fd: os.lseek(fd, 0, os.SEEK_CUR) for fd in _open_files(stat.S_ISREG)}
     _flush()
+    # What a call imports, each later call imports again, so that is worth compiling only once.
+    sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
     gc.freeze()  # Or a collection in a fork would copy all our memory.
     with (folder / "requests").open("rb") as requests:
         reply({"obstacle": obstacle})

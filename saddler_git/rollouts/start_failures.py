@@ -12,7 +12,6 @@ from saddler_git.rollouts.checkout import SetupFailed
 from saddler_git.rollouts.outages import Outage, outage_of
 from saddler_git.rollouts.warm.process import StartFailed
 
-_REMEDY = "Make it work in a fresh clone, or add what it lacks to `run.link`."
 _PORT_TAKEN = re.compile(r"address already in use|EADDRINUSE", re.IGNORECASE)
 
 
@@ -39,7 +38,9 @@ class StartFailures:
         if tree in self._started:
             return Outage(cause).outcome(FREE)
         if tree == self._seed:
-            raise UsageError(cause, _REMEDY)
+            raise UsageError(
+                cause, "Make it work in a fresh clone, or add what it lacks to `run.link`."
+            )
         return self.without_setup.setdefault(tree, Outcome("invalid", feedback=cause, usage=FREE))
 
     def of_start(self, tree: str, failure: StartFailed) -> Outcome:
@@ -51,7 +52,8 @@ class StartFailures:
         if tree in self._started:
             return Outage(cause).outcome(FREE)
         if tree == self._seed:
-            raise UsageError(f"{cause}\n", _REMEDY)
+            remedy = "Check `run` in the settings. Untracked files that it needs go in `run.link`."
+            raise UsageError(f"{cause}\n", remedy)
         if outage or _PORT_TAKEN.search(cause):
             return Outage(cause, may_be_own_fault=True).outcome(FREE)
         return Outcome("crashed", 0.0, cause, FREE)

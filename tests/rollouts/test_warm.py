@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from uuid import uuid4
 
 import pytest
@@ -14,8 +15,9 @@ from saddler_git.model.errors import Unfinished, UsageError
 from saddler_git.rollouts.warm import function, pool, service
 from saddler_git.transcripts.transcript import Transcript
 from tests.support import calling_agent
-from tests.support.model_servers import ModelServer, Status
-from tests.support.runner import eventually, running
+from tests.support.model_servers import Call, ModelServer, Status
+from tests.support.offline import offline
+from tests.support.runner import RolloutScheduler, eventually, running
 from tests.support.warm_agents import CLIENT, SERVE, SERVICE
 
 
@@ -216,6 +218,40 @@ def test_a_services_late_spans_are_awaited_and_an_earlier_rollouts_are_dropped(p
     for text in "ab":
         plain.run(input=text, expected="x")
         assert [message.text for message in Transcript.read(plain.trace).messages] == [text]
+
+
+PYDANTIC_AGENT = """\
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from pydantic_ai import Agent, InstrumentationSettings
+
+def find(order: int):
+    return "sent"
+
+(spans := TracerProvider()).add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+Agent.instrument_all(InstrumentationSettings(tracer_provider=spans))
+agent = Agent("openai:gpt-4o-mini", tools=[find])
+
+async def reply(text):
+    return (await agent.run(text)).output
+"""
+
+
+@offline
+def test_a_real_agents_batched_spans_leave_each_fork(repo, caplog):
+    def model(request):
+        return request.results[0] if request.results else Call("find", order=int(request.prompt))
+
+    with ModelServer(model) as server, closing(RolloutScheduler(repo, "none")) as scheduler:
+        env = {"OPENAI_BASE_URL": f"{server.url}/v1", "OPENAI_API_KEY": "dummy"}
+        as_function(scheduler, {"agent.py": PYDANTIC_AGENT}, capture="otel", env=env)
+        for order in (1, 2):
+            outcome = scheduler.run(input=str(order), expected="sent")
+            [call] = Transcript.read(scheduler.trace).tool_calls
+            assert (outcome.score, call.arguments) == (1, {"order": order})
+            assert outcome.usage.usd > 0
+    assert "imported anew" not in caplog.text
 
 
 @both_kinds

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import select
+import shlex
 import shutil
 import time
 from collections.abc import Mapping
@@ -24,12 +25,8 @@ from saddler_git.rollouts.writes import Writes
 
 _SCRIPTS = {"function_host.py": "saddler_host.py", "supervisor.py": "saddler_supervisor.py"}
 
-# Only the shell can choose, since `setup` may make the environment and a sandbox may hide it.
-_CHOOSE_PYTHON = """
-python=python3
-for venv in "$@"; do [ -x "$venv/bin/python" ] && python=$venv/bin/python && break; done
-exec "$python" "$0/saddler_host.py" "$SADDLER_FUNCTION" "$0" "$SADDLER_IMPORTS"
-"""
+_FORK_SAFETY = {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"}
+"""Without this, macOS ends a fork that uses some of its libraries."""
 
 
 class CannotFork(Exception):
@@ -59,16 +56,13 @@ class WarmFunction:
         self._requests, self._replies = (
             self._pipe(name, stack) for name in ("requests", "replies")
         )
-        own = {
-            "SADDLER_FUNCTION": builder.run.function or "",
-            "SADDLER_IMPORTS": "once" if imports_once else "each",
-            # Without this, macOS ends a fork that uses some of its libraries.
-            "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",
-        }
-        venvs = [*(Path(link.name) for link in builder.links if link.is_venv), *builder.venv_names]
-        places = (str(checkout.root / venv) for venv in venvs)
-        command = ("/bin/sh", "-c", _CHOOSE_PYTHON, str(process.folder), *places)
-        process.start(command, own | dict(variables), lambda: os.write(self._replies, b"\n"))
+        # In a sandbox, compiled modules are slow to write and would end with this process.
+        flags = ["-B"] if checkout.sandbox else []
+        host = [str(process.folder / _SCRIPTS["function_host.py"]), builder.run.function or ""]
+        imports = "once" if imports_once else "each"
+        command = (*_python(builder, checkout), *flags, *host, str(process.folder), imports)
+        env = _FORK_SAFETY | dict(variables)
+        process.start(command, env, lambda: os.write(self._replies, b"\n"))
         if not (ready := self._exchange(None, max(builder.run.timeout, START_SECONDS))):
             raise process.start_failure(f"The import of {builder.run.function}")
         if ready.obstacle:
@@ -129,6 +123,14 @@ class WarmFunction:
                 else:
                     unsent = unsent[os.write(fd, unsent[: 1 << 16]) :]
         return None if reply == b"\n" else msgspec.json.decode(reply, type=_Reply)
+
+
+def _python(builder: CheckoutBuilder, checkout: Checkout) -> list[str]:
+    """The project's interpreter. A shell chooses, as only a command sees what `setup` made."""
+    venvs = [*(Path(link.name) for link in builder.links if link.is_venv), *builder.venv_names]
+    programs = (shlex.quote(str(checkout.root / venv / "bin/python")) for venv in venvs)
+    tries = [f'[ -x {program} ] && exec {program} "$@"' for program in programs]
+    return ["/bin/sh", "-c", "\n".join([*tries, 'exec python3 "$@"']), "sh"]
 
 
 @cache
