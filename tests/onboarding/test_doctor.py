@@ -1,9 +1,12 @@
+import json
+
 import pytest
 
 from saddler_git.engine.progress import Progress
 from saddler_git.engine.store import RunStore
 from saddler_git.model.money import Tokens, Usage
 from saddler_git.model.steps import Outcome
+from saddler_git.onboarding import doctor
 from saddler_git.onboarding.doctor import examine
 from saddler_git.onboarding.forecast import units_for
 from saddler_git.onboarding.sample_rollouts import cache_symptom
@@ -138,3 +141,22 @@ def test_the_advised_size_is_the_least_that_shows_the_gain():
     size = units_for(0.1, 1)
 
     assert detectable_gain(size) <= 0.1 < detectable_gain(size - 1)
+
+
+def test_a_slow_command_is_told_of_the_function_that_could_stay_warm(repo, monkeypatch):
+    settings = {"version": 1, "cases": "cases.csv", "harness": {"middleware": ["agent.py"]}}
+    settings["run"] = {"command": "python3 -S agent.py", "judge": "exact"}
+    files = {
+        "agent.py": "def answer(question): ...",
+        "cases.csv": "input,expected\na,1\nb,2\nc,3\n",
+    }
+    repo.commit(files | {"saddler.yaml": json.dumps(settings)})
+    monkeypatch.chdir(repo.path)
+
+    def advice():
+        checks = examine(RunStore.find(None), Progress()).checks
+        return "".join(check.reason for check in checks if check.name == "start")
+
+    assert not advice()
+    monkeypatch.setattr(doctor, "_SLOW_START", 0)
+    assert "`function: agent:answer`" in advice()
