@@ -5,6 +5,7 @@ These rollouts are neither stored nor reused, since the question is whether the 
 
 from typing import Literal, NamedTuple
 
+from saddler_git.config.settings import BatchRunSettings
 from saddler_git.engine.components import Components
 from saddler_git.model.cases import Case
 from saddler_git.model.dice import Dice
@@ -123,7 +124,9 @@ class SampleRollouts:
             )
         if any(usage.usd is not None for usage in usages):
             return "passed", "Each rollout's cost is known."
-        capture = "`run.capture` or " if self._settings.run.capture == "none" else ""
+        run = self._components.project.settings.run
+        can_capture = run.capture == "none" and not isinstance(run, BatchRunSettings)
+        capture = "`run.capture` or " if can_capture else ""
         remedy = f"Set {capture}`run.price`, or write `cost_usd` to $SADDLER_OUT/result.json."
         if budget.usd is not None:
             return "failed", f"A rollout's cost is unknown, so a `usd` budget cannot hold. {remedy}"

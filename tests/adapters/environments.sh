@@ -10,6 +10,5 @@ done
 uv venv --quiet --allow-existing --python 3.12 "$1/inspect"
 uv pip install --quiet --compile-bytecode --python "$1/inspect" inspect-ai==0.3.298 openai
 
-# Needs npm. The optional packages hold browsers and other providers' SDKs. Only the benchmark's
-# run of promptfoo on its own needs the one install script, which builds its database.
+# Needs npm. The optional packages hold browsers and other providers' SDKs.
 npm install --silent --prefix "$1/promptfoo" --omit=optional --ignore-scripts promptfoo@0.120.27

@@ -3,13 +3,17 @@
 import pytest
 
 from saddler_git.commands.eval import EvalOptions, evaluate
+from saddler_git.config.settings import RunSettings
 from saddler_git.engine.progress import Progress
 from saddler_git.engine.store import RunStore
+from saddler_git.model.cases import Case
 from saddler_git.model.errors import SaddlerError
 from saddler_git.model.money import FREE, Usage
 from saddler_git.model.steps import Outcome
 from saddler_git.process.children import Children
+from saddler_git.rollouts.judges.kinds import AgentOutput, RubricJudge
 from saddler_git.rollouts.judges.retries import RetryingJudge
+from tests.support.runner import grading
 from tests.support.toy import Toy
 
 
@@ -54,6 +58,14 @@ def test_fresh_does_not_judge_stored_output(clock):
         run()
     clock.write_text("1000")
     assert (run(fresh=True).score, len(toy.paid())) == (1, 4)
+
+
+@pytest.mark.parametrize(("problem", "waited"), [("Error code: 529", 367), ("No reply.", 7)])
+def test_a_rubric_is_waited_for_only_if_its_server_is_down(problem, waited):
+    grader = grading(lambda *_: Outcome("outage", feedback=f"The judge failed. {problem}"))
+    judge, pauses = RubricJudge("Be kind.", grader, RunSettings().retry_on), []
+    outcome = RetryingJudge(judge, 3, pauses.append)(AgentOutput(Case("a"), 0, b"", None))
+    assert (outcome.status, sum(pauses), outcome.unjudged) == ("invalid", waited, waited > 7)
 
 
 def test_an_output_that_fails_alone_is_not_waited_for():
