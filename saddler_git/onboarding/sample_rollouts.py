@@ -124,7 +124,7 @@ class SampleRollouts:
             )
         if any(usage.usd is not None for usage in usages):
             return "passed", "Each rollout's cost is known."
-        run = self._components.project.settings.run
+        run = self._settings.run
         can_capture = run.capture == "none" and not isinstance(run, BatchRunSettings)
         capture = "`run.capture` or " if can_capture else ""
         remedy = f"Set {capture}`run.price`, or write `cost_usd` to $SADDLER_OUT/result.json."

@@ -2,8 +2,7 @@
 
     PYTEST_BENCHMARKS=.benchmarks python -m tests.benchmarks.suites
 
-It needs the packages that `make test-adapters` installs, and for promptfoo's own run its database:
-`npm rebuild --prefix .benchmarks/promptfoo better-sqlite3`. The model is scripted, and there is no
+It needs the packages that `make test-adapters` installs. The model is scripted, and there is no
 route out. "First" includes listing the cases, which takes one more start of the tool.
 """
 
