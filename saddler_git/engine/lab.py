@@ -89,6 +89,16 @@ class RunLab:
         self._run.refs.pin(tree)
         return None if self._checks.verify(tree) else tree
 
+    def stack(self, tree: str, changes: Sequence[tuple[str, str]]) -> tuple[str, list[int]] | None:
+        applied = []
+        for place, (before, after) in enumerate(changes):
+            merged, conflicts = merge_trees(self._components.repository, before, tree, after)
+            if not conflicts and merged != tree:
+                tree = merged
+                applied.append(place)
+        self._run.refs.pin(tree)
+        return None if self._checks.verify(tree) else (tree, applied)
+
     def resolve(self, tree: str, conflicts: tuple[str, ...], purpose: str) -> str | None:
         """Have the optimizer resolve a merge's conflicts. It may touch harness files only."""
         repository, scope = self._components.repository, self._components.project.scope

@@ -87,9 +87,8 @@ class RoundPatches:
         """
         if not (patch := session.patch):
             return session
-        tried = patch.tree in self._trees or any(
-            candidate.tree == patch.tree for candidate in self._history.candidates
-        )
+        earlier = {*self._history.written_on, *(each.tree for each in self._history.candidates)}
+        tried = patch.tree in self._trees or patch.tree in earlier
         if problem := self._checks.refusal(task, patch, tried):
             self._rollouts.ledger.write(event := Discarded((session.key,), problem))
             return discard(session, event)

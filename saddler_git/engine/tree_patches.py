@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from saddler_git.model.candidates import Candidate
-from saddler_git.model.findings import Proposed
+from saddler_git.model.findings import Combined, Proposed
 from saddler_git.model.history import History
 from saddler_git.model.steps import Rollout
 from saddler_git.model.text import counted, listed
@@ -21,9 +21,12 @@ class TreePatches:
             if self.candidates.setdefault(candidate.tree, candidate) is candidate:
                 self._held[candidate.tree] = self._of(candidate)
         for conclusion in history.conclusions:
-            if isinstance(conclusion, Proposed):
-                tree, parent = conclusion.patch.tree, history.candidates[conclusion.parent]
-                self._held.setdefault(tree, self._held[parent.tree] | {tree})
+            match conclusion:
+                case Proposed():
+                    tree, parent = conclusion.patch.tree, history.candidates[conclusion.parent]
+                    self._held.setdefault(tree, self._held[parent.tree] | {tree})
+                case Combined(tree=tree):
+                    self._held.setdefault(tree, frozenset(conclusion.changes))
 
     def name(self, tree: str) -> str | None:
         """None for a tree that the run does not know."""

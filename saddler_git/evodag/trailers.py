@@ -25,7 +25,7 @@ _CHOICES = {
     "patch-type": tuple(PATCH_TYPES),
 }
 _NUMBERS = ("candidate", "reverts")
-_ONCE = ("run", "pattern", "diagnosis", "train", "confirm", "dev", "cost", "reason")
+_ONCE = ("run", "pattern", "diagnosis", "train", "confirm", "dev", "effect", "cost", "reason")
 _REPEATED = ("lesson", "fixed", "regressed")
 
 
@@ -50,6 +50,7 @@ def trailers(candidate: Candidate, run: str) -> Iterator[tuple[str, object]]:
     yield "Train", candidate.train and means(candidate.train)
     yield "Confirm", candidate.confirm and totals(candidate.confirm)
     yield "Dev", candidate.dev and score(candidate.dev)
+    yield "Effect", candidate.effect
     if evidence := candidate.evidence:
         yield from (("Fixed", case) for case in evidence.flipped("fixed")[:_CASES_LISTED])
         yield from (("Regressed", case) for case in evidence.flipped("regressed")[:_CASES_LISTED])

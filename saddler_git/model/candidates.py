@@ -28,6 +28,17 @@ class Score(Value, frozen=True):
     """The agent's mean cost per rollout."""
 
 
+class Effect(Value, frozen=True):
+    """An estimate of how much a change raises the mean score on unseen cases."""
+
+    mean: float
+    error: float
+    """Its standard error."""
+
+    def __str__(self) -> str:
+        return f"{100 * self.mean:+z.1f} ± {100 * self.error:.1f} points"
+
+
 class Candidate(Tagged, tag="candidate", frozen=True, kw_only=True):
     """The search fills in what it found; `Lab.commit` adds `number`, `commit` and `cost`."""
 
@@ -51,6 +62,8 @@ class Candidate(Tagged, tag="candidate", frozen=True, kw_only=True):
     confirm: Comparison | None = None
     """Against the parent, on fresh rollouts of both."""
     dev: Score | None = None
+    effect: Effect | None = None
+    """Against its first parent, as it was estimated when the commit was made."""
     lessons: tuple[Lesson, ...] = ()
     reason: str = ""
     """Why the verdict is what it is, where the scores do not say."""

@@ -1,5 +1,6 @@
 """What the default search concludes in a round, beyond the facts that all presets record."""
 
+from saddler_git.model.candidates import Effect
 from saddler_git.model.comparison import Comparison
 from saddler_git.model.patches import Patch
 from saddler_git.model.value import Tagged
@@ -12,27 +13,29 @@ class Proposed(Tagged, tag="proposed", frozen=True):
     parent: int
     pattern: str | None
     shown: tuple[str, ...]
-    held_out: tuple[str, ...]
-    """Cases of the pattern that the optimizer was not shown."""
-    since: int
-    """How many rollouts the history had by then. Only later ones are unbiased evidence for it."""
+    held_out: tuple[str, ...] = ()
+    """Only in older runs. Now every case that was not shown is held out."""
+    since: int = 0
+    """How many rollouts the history had by then."""
 
 
-class Cured(Tagged, tag="cured", frozen=True):
-    """The cases whose flaw an accepted patch removed. Some may now fail for another reason."""
+class Combined(Tagged, tag="combined", frozen=True):
+    """A tree was made of some of the run's changes, to be measured. It is no candidate."""
+
+    tree: str
+    changes: tuple[str, ...]
+    """The patches and the user's merged commits that it holds, each by its own tree."""
+
+
+class Estimated(Tagged, tag="estimated", frozen=True):
+    """A later estimate of a candidate's effect than the one in its commit."""
 
     candidate: int
-    cases: tuple[str, ...]
-
-
-class Spared(Tagged, tag="spared", frozen=True):
-    """A candidate broke a case but could not be reverted, so the case is patched like any other."""
-
-    candidate: int
+    effect: Effect
 
 
 class Checked(Tagged, tag="checked", frozen=True):
-    """A candidate was compared with the seed on fresh pairs, before `best` could move to it."""
+    """A candidate was compared with `best` on fresh pairs, before `best` could move to it."""
 
     candidate: int
     pairs: Comparison
@@ -41,4 +44,27 @@ class Checked(Tagged, tag="checked", frozen=True):
     """The budget ended before the pairs could decide."""
 
 
-Finding = Proposed | Cured | Spared | Checked
+class WoundUp(Tagged, tag="wound-up", frozen=True, kw_only=True):
+    """The search has done all that it can under the run's present budget and settings."""
+
+    reason: str
+    settings: str
+    """A digest of that budget and those settings."""
+    explanation: str = ""
+    """Why `best` moved or stayed, for the user."""
+
+
+class Cured(Tagged, tag="cured", frozen=True):
+    """Only in older runs: the cases whose flaw an accepted patch removed."""
+
+    candidate: int
+    cases: tuple[str, ...]
+
+
+class Spared(Tagged, tag="spared", frozen=True):
+    """Only in older runs: a candidate broke a case, but could not be reverted."""
+
+    candidate: int
+
+
+Finding = Proposed | Combined | Estimated | Checked | WoundUp | Cured | Spared

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from saddler_git.model.candidates import Candidate, Score
+from saddler_git.model.candidates import Candidate, Effect, Score
 from saddler_git.model.events import (
     Conclusion,
     Configured,
@@ -18,7 +18,7 @@ from saddler_git.model.events import (
     Tested,
 )
 from saddler_git.model.facts import Attacked, Chosen, Rated, Scored, Sighted
-from saddler_git.model.findings import Proposed
+from saddler_git.model.findings import Estimated, Proposed, WoundUp
 from saddler_git.model.money import Budget, Spend
 from saddler_git.model.patterns import Pattern
 from saddler_git.model.steps import Rollout, Session
@@ -46,6 +46,12 @@ class History:
         self.candidates = [started.seed]
         self.head = self.best = started.seed
         self.dev: dict[int, Score] = {}
+        self.effects: dict[int, Effect] = {}
+        """The latest estimate for each candidate that has one."""
+        self.wound_up: WoundUp | None = None
+        self.wound_up_at = Spend()
+        self.written_on: dict[str, int] = {}
+        """The working parent at the time when each patch's tree was paid for."""
         self.rollouts: list[Rollout] = []
         self.sessions: list[Session] = []
         self.conclusions: list[Conclusion] = []
@@ -145,6 +151,7 @@ class History:
         self.sessions += (sessions := [step for step in steps if isinstance(step, Session)])
         minutes = self.session_spend.minutes + sum(session.seconds for session in sessions) / 60
         self.session_spend = tally(sessions, self.session_spend, minutes)
+        self.written_on |= {s.patch.tree: self.head.number for s in sessions if s.patch}
         self.conclusions += ended.conclusions
         for conclusion in ended.conclusions:
             self._conclude(conclusion)
@@ -168,12 +175,23 @@ class History:
                 self.candidates.append(conclusion)
                 if conclusion.dev:
                     self.dev[conclusion.number] = conclusion.dev
+                if conclusion.effect:
+                    self.effects[conclusion.number] = conclusion.effect
+            case Estimated():
+                self.effects[conclusion.candidate] = conclusion.effect
+            case WoundUp():
+                self.wound_up, self.wound_up_at = conclusion, self.spend
             case Scored():
                 self.dev[conclusion.candidate] = conclusion.dev
             case Chosen(role="head"):
                 self.head = self.candidates[conclusion.candidate]
             case Chosen(role="best"):
                 self.best = self.candidates[conclusion.candidate]
+            case _:
+                self._note_on_pattern(conclusion)
+
+    def _note_on_pattern(self, conclusion: Conclusion) -> None:
+        match conclusion:
             case Sighted():
                 self._pattern(conclusion.pattern).sightings.append(conclusion)
             case Attacked(pattern=str(name)):

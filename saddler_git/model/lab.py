@@ -54,6 +54,12 @@ class Lab(Protocol):
         if the result fails `verify`.
         """
 
+    def stack(self, tree: str, changes: Sequence[tuple[str, str]]) -> tuple[str, list[int]] | None:
+        """`tree` with each change, given as two trees, that applies without a conflict. It is free.
+
+        Also returns the places of the changes that were applied. None if the result fails `verify`.
+        """
+
     def commit(self, candidate: Candidate) -> Candidate:
         """Number and commit it. It joins `history` when the round ends."""
 

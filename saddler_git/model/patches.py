@@ -49,3 +49,5 @@ class Patch(Value, frozen=True):
     patch_type: PatchType
     explanation: str = ""
     files: tuple[str, ...] = ()
+    broad: bool = False
+    """Its author expects it to help cases of every kind."""

@@ -11,6 +11,7 @@ from saddler_git.model.candidates import Candidate, Lesson, Score
 from saddler_git.model.cases import Cases
 from saddler_git.model.events import Conclusion
 from saddler_git.model.facts import Attacked, Rated, Scored, Sighted
+from saddler_git.model.findings import Proposed
 from saddler_git.model.history import History
 from saddler_git.model.steps import Rollout, Session
 from saddler_git.model.value import digest
@@ -47,6 +48,8 @@ class HistoryFiles:
             self._session(session)
         for conclusion in self._new("conclusions", history.conclusions):
             self._conclusion(conclusion)
+            if isinstance(conclusion, Proposed) and conclusion.patch.tree not in self._numbers:
+                self._pending(conclusion, history)
 
     def _new(self, name: str, items: Sequence[Item]) -> Iterable[Item]:
         for place in range(self._places.get(name, 0), len(items)):
@@ -63,6 +66,14 @@ class HistoryFiles:
         self._lessons(candidate.lessons, f"candidate {number}")
         if candidate.dev:
             self._dev(number, candidate.dev)
+
+    def _pending(self, proposal: Proposed, history: History) -> None:
+        """A patch that is still being measured is listed too, so that it is not written again."""
+        patch, parent = proposal.patch, history.candidates[proposal.parent]
+        diff = f"diffs/pending-{patch.iteration}.diff"
+        (self.folder / diff).write_bytes(self._access.diff(parent.tree, patch.tree))
+        told = describe(Candidate.of(patch, parent.number, "inconclusive"), self._access)
+        self._append("candidates", candidate=None, **told | {"verdict": "pending", "diff": diff})
 
     def _lessons(self, lessons: Iterable[Lesson], source: str) -> None:
         for lesson in self._access.lessons(lessons):

@@ -5,7 +5,6 @@ from msgspec.structs import asdict, replace
 from saddler_git.config.search import Policies, Preset, SearchSettings
 from saddler_git.model.errors import UsageError
 from saddler_git.model.lab import Search
-from saddler_git.search.default.loop import Triage
 from saddler_git.search.loop import Loop
 from saddler_git.search.phases import any_type, phased_types
 from saddler_git.search.policies import acceptance, aims, arms, bandit, evolution, ranking
@@ -37,7 +36,9 @@ def search_for(settings: SearchSettings, repetitions: int) -> Search:
                 f"search.{next(iter(chosen))} has no effect under the preset `default`.",
                 f"Remove it, or set search.preset to one of {', '.join(PRESETS)}.",
             )
-        return Triage(settings, repetitions)
+        from saddler_git.search.default.loop import DefaultSearch  # numpy is slow to import
+
+        return DefaultSearch(settings, repetitions)
     return _loop(replace(PRESETS[settings.preset], **chosen), repetitions)
 
 

@@ -14,13 +14,15 @@ from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
 from saddler_git.engine.store import RunStore
-from saddler_git.model.candidates import Candidate, Lesson, Score
+from saddler_git.model.candidates import Candidate, Effect, Lesson, Score
 from saddler_git.model.cases import Case
 from saddler_git.model.comparison import compare
 from saddler_git.model.events import Discarded
 from saddler_git.model.facts import Attacked, Chosen, Sighted
+from saddler_git.model.findings import Combined, Proposed, WoundUp
 from saddler_git.model.metrics import MetricChange
 from saddler_git.model.money import Budget
+from saddler_git.model.patches import Patch
 from saddler_git.model.steps import Session, Trial
 from saddler_git.review.report.case_texts import CASE_CHARACTERS, CaseSource
 from saddler_git.review.report.gains import Gains
@@ -60,7 +62,7 @@ class Lab(MemoryLab):
         self._splits = dict.fromkeys(cases, "train")
 
     def outcome(self, trial):
-        return self.scores[trial.case], f"Expected Paris for {trial.case}.", None
+        return self.scores[trial.case], f"Expected Paris for {trial.case}.", 0.78, None
 
     def measure(self, tree, scores):
         self.scores, repeat = scores, self.fresh()
@@ -132,6 +134,30 @@ def test_what_still_fails_is_judged_by_the_harness_most_like_best():
     lab._write(Discarded((broken.key,), "the set-up was broken"))
     failures = [(each.case, each.on) for each in Grid(lab.history).failures]
     assert failures == [("c", "candidate 3 (best)"), ("d", "the seed")]
+
+
+def test_patches_that_were_measured_in_sets_and_joined_by_a_merge():
+    lab = Lab("ab")
+    lab.fetch_target(0, {"a": 0, "b": 0})
+    patches = [Patch(lab.tree([n]), int(n), f"Patch {n}", "", "hook") for n in "123"]
+    lab.record(*(Proposed(patch, 0, None, ()) for patch in patches))
+    lab.record(Combined(lab.tree("123"), tuple(patch.tree for patch in patches)))
+    lab.measure(lab.tree("123"), {"a": 1, "b": 0})
+    lab.end_round()
+    for patch, mean in zip(patches, (0.25, 0.125), strict=False):
+        lab.commit(replace(Candidate.of(patch, 0, "accepted"), effect=Effect(mean, 0.01)))
+    lab.commit(Candidate.merge(lab.tree("12"), (1, 2), "Merge"))
+    told = {"reason": "usd", "settings": ""}
+    lab.record(Chosen("head", 3), Chosen("best", 3), WoundUp(explanation="It won.", **told))
+    lab.end_round()
+    assert curve(lab) == [(0, 0), (100, 0.375)]
+    page = lab.page()
+    assert "Patch 1 +25.0 ± 1.0 points Patch 2 +12.5 ± 1.0 points It won." in text_of(
+        page, "changes"
+    )
+    assert "1 of the 2 train cases" in text_of(page, "failures")
+    assert "b 0/1 on the seed with patches 1, 2 and 1 patch with no" in text_of(page, "failures")
+    assert "Patch 3 no verdict yet" in text_of(page, "unmeasured")
 
 
 def test_metrics_are_compared_on_the_cases_that_both_sides_ran():

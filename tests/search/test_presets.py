@@ -39,7 +39,7 @@ class Erratic(MemoryLab):
 
     def outcome(self, trial):
         lost = self.world.chance("lost", *trial) < 0.1
-        return (None, "", "") if lost else super().outcome(trial)
+        return (None, "", 0.78, "") if lost else super().outcome(trial)
 
     def guess(self, task):
         rng = self.dice.rng("reply", self.history.round)
@@ -91,7 +91,7 @@ def test_a_search_killed_after_every_step_decides_and_pays_the_same(variant, see
 def test_every_preset_repairs_a_world_without_noise(preset):
     lab = MemoryLab(world("exact", 1), Budget(iterations=10))
     drive(search_for(SearchSettings(preset=preset), 1), lab)
-    assert lab.world.exact(lab.edits[lab.history.best.tree]) == pytest.approx(1)
+    assert lab.world.truth(lab.edits[lab.history.best.tree]) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("train", [1, 2])

@@ -1,4 +1,4 @@
-"""A `Lab` over the simulated world that touches no disk, so that a search takes milliseconds.
+"""A `Lab` over a simulated world that touches no disk, so that a search takes milliseconds.
 
 lab = MemoryLab(world("gaia2", seed=1), Budget(usd=700))
 drive(search, lab)
@@ -7,7 +7,6 @@ lab.gain()
 
 import math
 from collections import Counter
-from functools import cache
 
 from msgspec.structs import replace
 
@@ -19,49 +18,29 @@ from saddler_git.model.history import History, tally
 from saddler_git.model.money import FREE, Tokens, Usage
 from saddler_git.model.patches import PATCH_TYPES, Patch
 from saddler_git.model.steps import Rollout, Session
+from saddler_git.model.tasks import (
+    Extract,
+    Match,
+    Matches,
+    Normalize,
+    Rate,
+    Rating,
+    Ratings,
+    Symptom,
+    Symptoms,
+)
 from saddler_git.model.value import digest
-from tests.support.world import SHAPES, World
+from tests.support.worlds import faults
 
 TOKENS_PER_USD = 100_000
 
 
-class CachedWorld(World):
-    """The same world, which remembers what it has hashed and knows its truth exactly."""
-
-    def __init__(self, params, seed):
-        super().__init__(params, seed)
-        for name in ("ceiling", "weaknesses", "fixes", "side_effect", "symptom", "effects"):
-            setattr(self, name, cache(getattr(self, name)))
-
-    def exact(self, edits):
-        """What `truth` tends to as its sample grows."""
-        p, (fixed, _, side_effects) = self.params, self.effects(frozenset(edits))
-        spared = (1 - p["min_trigger"]) / 2
-        ranks = [
-            (math.log(1 + 1 / rank, p["weaknesses"] + 1), 1 if f"w{rank}" in fixed else spared)
-            for rank in range(1, int(p["weaknesses"]) + 1)
-        ]
-        one = sum(share * passes for share, passes in ranks)
-        # Two draws of the same weakness are one weakness.
-        two = one**2 + sum(share**2 * (passes - passes**2) for share, passes in ranks)
-        success = 1 - p["one_weakness"] * (1 - one) - p["two_weaknesses"] * (1 - two)
-        success *= 0.6 * p["flaky"] + (1 - p["flaky"] - p["unsolvable"]) * p["steady_pass"]
-        for cause in set(side_effects) - fixed:
-            success *= 1 - self.between(0.02, p["regress_breadth"], "reach", cause) * (1 - spared)
-        return self.mean_score(success)
-
-    def gain(self, edits):
-        """The true gain over the seed, in points."""
-        return 100 * (self.exact(edits) - self.exact(()))
-
-
 def world(shape="gaia2", seed=0, **changes):
-    assert set(changes) <= set(SHAPES[shape])
-    return CachedWorld(SHAPES[shape] | changes, seed)
+    return faults.World(shape, seed, **changes)
 
 
 class MemoryLab:
-    """`answer(task)` stands in for a model: it returns a reply, or None to decline.
+    """The world's optimizer answers sessions, unless `answer(task)` is given to do so for free.
 
     Override `outcome` for invalid rollouts or other scores, and `combine` for conflicts. The clock
     is simulated: `jobs` rollouts at a time take `seconds` each, and a session takes as long as one.
@@ -76,21 +55,20 @@ class MemoryLab:
         budget,
         *,
         answer=None,
-        answer_usd=0.0,
         preset="default",
         pass_score=1.0,
         random_seed=0,
         jobs=1,
         seconds=1.0,
     ):
-        self.world, self.answer, self.answer_usd = world, answer, answer_usd
+        self.world, self.answer = world, answer
         self.jobs, self.seconds = jobs, seconds
-        self.train, self.dev = world.cases("train"), world.cases("dev")
+        self.train, self.dev = world.train, world.dev
         self.dice = Dice(random_seed, "run-1")
         self.edits = {}
         """What each tree holds."""
-        self.causes = {}
-        """The true cause of each rollout's failure, by key: what its trace would tell a model."""
+        self.traces = {}
+        """By the rollout's key. Only a paid session reads one."""
         seed = Candidate(
             tree=self.tree(()), parents=(), operation="seed", verdict="accepted", title="Seed"
         )
@@ -138,10 +116,11 @@ class MemoryLab:
 
     def gain(self, candidate=None):
         """The true gain of a candidate, by default `best`, in points."""
-        return self.world.gain(self.edits[(candidate or self.history.best).tree])
+        truth = self.world.truth
+        return 100 * (truth(self.edits[(candidate or self.history.best).tree]) - truth(frozenset()))
 
     def outcome(self, trial):
-        """The score (None if invalid), the feedback and the true cause."""
+        """The score (None if invalid), the feedback, the dollars and the trace."""
         return self.world.rollout(self.edits[trial.tree], trial.case, trial.repeat)
 
     # The protocol.
@@ -156,10 +135,10 @@ class MemoryLab:
         for trial in trials:
             key, self._position = f"{trial.tree}/{trial.case}/{trial.repeat}", self._position + 1
             if key not in self._paid:
-                usage = self._charge("rollouts", self.world.params["rollout_usd"])
+                score, feedback, usd, self.traces[key] = self.outcome(trial)
+                usage = self._charge("rollouts", usd)
                 due += 1
                 self._clock = start + math.ceil(due / self.jobs) * self.seconds
-                score, feedback, self.causes[key] = self.outcome(trial)
                 split = self._splits[trial.case]
                 self._keep(
                     Rollout(
@@ -194,19 +173,65 @@ class MemoryLab:
     def _ask(self, task):
         self._position += 1
         key = f"{task.kind}/{self.history.round}/{self._position}"
-        reply = self.answer(task) if self.answer else None
+        reply, usd = (self.answer(task), 0.0) if self.answer else self._advice(task, key)
         if key not in self._paid:
             try:
-                usage = self._charge(task.kind, self.answer_usd) if reply else FREE
+                usage = self._charge(task.kind, usd) if reply else FREE
             except OutOfBudget:
                 return None
             status = "answered" if reply else "declined"
             self._keep(Session(**self._step(key, usage), kind=task.kind, status=status))
         return reply
 
+    def _advice(self, task, key):
+        """The reply of the world's optimizer, and its price."""
+        world, reply, shown = self.world, None, 0
+        match task:
+            case Extract(failures=failures):
+                shown = len(failures)
+                if told := world.describe([self.traces[r.key] for r in failures], key):
+                    reply = Symptoms(tuple(Symptom(*each) for each in enumerate(told)))
+            case Normalize():
+                if told := world.match([s.symptom for s in task.symptoms], task.known, key):
+                    reply = Matches(tuple(Match(i, (name,)) for i, name in enumerate(told)))
+            case Rate():
+                if told := world.rate(self.edits[self.history.head.tree], task.patterns, key):
+                    reply = Ratings(tuple(Rating(**rating) for rating in told))
+        return reply, world.price(task.kind, shown, key) if reply else 0.0
+
     def combine(self, base, ours, theirs, files=(), purpose=""):
-        base, ours, theirs = (self.edits[tree] for tree in (base, ours, theirs))
-        return self.tree(ours - (base - theirs) | (theirs - base))
+        edits, conflicts = self._merged(base, self.edits[ours], theirs)
+        if conflicts and not (purpose and self._resolve(edits)):
+            return None
+        return self.tree(edits) if self.world.verifies(edits) else None
+
+    def stack(self, tree, changes):
+        edits, applied = self.edits[tree], []
+        for place, (before, after) in enumerate(changes):
+            merged, conflicts = self._merged(before, edits, after)
+            if not conflicts:
+                edits = merged
+                applied.append(place)
+        return (self.tree(edits), applied) if self.world.verifies(edits) else None
+
+    def _merged(self, base, ours, theirs):
+        """The edits, and whether git would need help. A conflict that `ours` has is resolved."""
+        base, theirs, conflicts = self.edits[base], self.edits[theirs], self.world.conflicts
+        edits = ours - (base - theirs) | (theirs - base)
+        if ours == base or not conflicts(edits):
+            return edits, False
+        return edits, not conflicts(ours) or any(conflicts(theirs | {e}) for e in ours - base)
+
+    def _resolve(self, edits):
+        self._position += 1
+        key = f"resolve/{self.history.round}/{self._position}"
+        if key not in self._paid:
+            try:
+                usage = self._charge("evolve", self.world.price("resolve", 0, key))
+            except OutOfBudget:
+                return False
+            self._keep(Session(**self._step(key, usage), kind="evolve", status="answered"))
+        return True
 
     def commit(self, candidate):
         pending = sum(isinstance(conclusion, Candidate) for conclusion in self._conclusions)
@@ -225,19 +250,16 @@ class MemoryLab:
         self._position += 1
         key, world = f"diagnose/{self._iteration}", self.world
         if key not in self._paid:
-            failures = [(r.case, self.causes[r.key]) for r in task.evidence if (r.score or 0) < 1]
-            usage = self._charge("iterations", world.params["patch_usd"] if failures else 0.0)
-            patch = None
-            if failures:
-                edit = world.patch(failures, self._iteration)
-                symptom = world.symptom(edit.split()[0])
-                patch = Patch(
-                    self.tree(self.edits[task.parent.tree] | {edit}),
-                    self._iteration,
-                    f"Handle it when the {symptom}",
-                    f"The {symptom}.",
-                    world.patch_type(edit, task.patch_types),
-                )
+            parent, patch = self.edits[task.parent.tree], None
+            evidence = [(r.case, r.score, self.traces[r.key]) for r in task.evidence]
+            written = world.propose(parent, evidence, self._iteration)
+            usd = world.price("diagnose", len(evidence), self._iteration) if written else 0.0
+            usage = self._charge("iterations", usd)
+            if written:
+                edit, title, broad = written
+                kind = self.dice.rng("type", edit).choice(task.patch_types)
+                tree = self.tree(parent | {edit})
+                patch = Patch(tree, self._iteration, title, f"{title}.", kind, broad=bool(broad))
             self._keep(
                 Session(
                     **self._step(key, usage),

@@ -22,7 +22,8 @@ class ScriptedLab(MemoryLab):
         self.score, self.replies, self.tasks = score, replies or {}, []
 
     def outcome(self, trial):
-        return self.score(len(self.edits[trial.tree]), trial.case), f"{trial.case} broke", "w1"
+        score = self.score(len(self.edits[trial.tree]), trial.case)
+        return score, f"{trial.case} broke", self.world.params["rollout_usd"], "w1"
 
     def patch(self, tasks):
         self.tasks += tasks

@@ -33,6 +33,8 @@ class Gains:
             self.over_seed.append(min(max(self._total(candidate), -1), 1))
 
     def _estimate(self, candidate: Candidate) -> Gain | None:
+        if effect := self._history.effects.get(candidate.number):
+            return Gain(effect.mean, str(effect), "on unseen cases, by the latest estimate")
         dev, parent = self._history.dev, candidate.parents[0]
         if candidate.number in dev and parent in dev:
             mean = dev[candidate.number].mean - dev[parent].mean

@@ -1,1 +1,1 @@
-"""The `default` preset: spend each dollar where it changes a decision. Start at loop.py."""
+"""The default search: one statistical model of all rollouts decides what to buy and keep."""

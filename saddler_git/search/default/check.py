@@ -1,109 +1,110 @@
-"""Step 6: set the working parent against the seed on fresh pairs before `best` moves to it.
+"""Set the working parent against `best` on fresh pairs of cases that its authors never saw."""
 
-The test is a bet on each pair. If the parent does as well as the seed on a case, with chance p, it
-wins a pair as often as it loses one: p (1 - p), which is at most 1/4. Then no bet pays on average.
-So if it is no better on the cases picked, the chance of ever multiplying the stake by 1 / alpha is
-at most alpha, however they are picked and whenever the betting stops.
-"""
+from math import hypot
 
-import math
-from dataclasses import dataclass
-from itertools import cycle, islice
-from statistics import fmean
+import numpy as np
 
 from saddler_git.model.comparison import compare
+from saddler_git.model.errors import OutOfBudget
 from saddler_git.model.facts import Chosen
 from saddler_git.model.findings import Checked
+from saddler_git.model.lab import Lab
+from saddler_git.model.pairs import run_pairs
 from saddler_git.model.steps import Rollout, Trial
-from saddler_git.search.default.context import Context
-from saddler_git.search.default.rows import scored
+from saddler_git.model.text import counted
+from saddler_git.search.default.estimates import Estimates
 
-ALPHA, SHRINK = 0.04, 0.2
-"""Each check after a failed one gets a fifth of its error rate, so that all add up to 5%."""
-WIN, TIE, LOSS = 2.3, 0.75, 0.2
-"""What a pair multiplies the stake by. (WIN + 2 TIE + LOSS) / 4 must not exceed 1."""
-HOPELESS = 0.05
-MOST_PAIRS = 24
-CLOSE = 0.1
-"""Cases take turns while their expected leads are this close to the best."""
+BAR, MOST_FROM_THE_MODEL = 2.4, 1.5
+"""The lead in the fresh pairs and the model's own lead, in standard errors, must add up to the bar.
+The model's part is capped, so the pairs alone must lead by 0.9 however wrong it may be."""
+_PLAIN = 3.0
+"""A lead of this many standard errors needs no more pairs."""
+_MOST_REPEATS, _AGREEING = 8, 3
 
 
-@dataclass
-class _Fixed:
-    """The scores of a case that a kept patch fixed: without its fixes, and with them."""
-
-    case: str
-    old: list[float]
-    new: list[float]
-
-    @property
-    def lead(self) -> float:
-        """The expected one. It starts from 0.7 against 0.3, so few rollouts count for less."""
-        wins, losses = (sum(score > self.cut for score in side) for side in (self.new, self.old))
-        return (wins + 0.7) / (len(self.new) + 1) - (losses + 0.3) / (len(self.old) + 1)
-
-    @property
-    def cut(self) -> float:
-        return (fmean(self.old) + fmean(self.new)) / 2
-
-
-def due(context: Context) -> bool:
-    """The working parent is new, and the budget could pay for it to pass."""
-    head = context.history.head
-    decided = any(c.candidate == head.number and not c.cut_short for c in context.record.checks)
-    if decided or head.tree == context.history.best.tree or not _fixed(context):
-        return False
-    return context.purse.left >= 2 * _wins_needed(context, 1.0)
-
-
-def check(context: Context) -> None:
-    lab, seed, head = context.lab, context.history.seed, context.history.head
-    fixed, affordable = _fixed(context), context.purse.left / 2
-    rollouts: list[Rollout] = []
-    stake = 1.0
-    while (wins := _wins_needed(context, stake)) > 0 and stake > HOPELESS:
-        if len(rollouts) / 2 + wins > min(affordable, MOST_PAIRS):
-            break
-        fixed.sort(key=lambda each: each.lead, reverse=True)
-        clearest = [each for each in fixed if each.lead > fixed[0].lead - CLOSE]
-        turns = [(each, lab.fresh()) for each in islice(cycle(clearest), wins)]
-        trials = [Trial(c.tree, each.case, repeat) for each, repeat in turns for c in (seed, head)]
-        batch = lab.run(trials, "check")
-        for (each, _), old, new in zip(turns, batch[::2], batch[1::2], strict=True):
-            stake *= _settle(each, old, new)
-        rollouts += batch
-    pairs = compare(rollouts[::2], rollouts[1::2], context.history.started.pass_score)
-    passed = wins <= 0
-    cut_short = not passed and stake > HOPELESS and affordable < MOST_PAIRS
-    lab.record(Checked(head.number, pairs, passed, cut_short))
+def check(lab: Lab, estimates: Estimates, pairs: int, at_once: int) -> str:
+    """Move `best` to the working parent if it wins. Returns what happened, for the user."""
+    history, seen = lab.history, estimates.seen
+    new, old = seen.head, seen.selection(history.best)
+    if new == old:
+        return ""
+    name = f"Candidate {history.head.number}"
+    rival = f"candidate {history.best.number}" if history.best.number else "the seed"
+    effect = estimates.effect(new, old)
+    if effect.mean <= 0:
+        return f"{name} is estimated at {effect} against {rival}, so it was not checked."
+    if not (cases := _cases(estimates, max(pairs, 1))):
+        return f"{name} cannot be checked: its authors saw every case. Add dev cases."
+    before, after = _run(lab, cases, pairs, at_once, not seen.deterministic)
+    differences = _differences(before, after)
+    effect = Estimates(seen, estimates.priors, before + after).effect(new, old)
+    lead = _lead(differences)
+    passed = lead + min(effect.mean / (effect.error + 1e-9), MOST_FROM_THE_MODEL) > BAR
+    lab.record(
+        Checked(history.head.number, compare(before, after, history.started.pass_score), passed)
+    )
+    won, lost = sum(d > 0 for d in differences), sum(d < 0 for d in differences)
+    result = (
+        f"{name} won {won} and lost {lost} of {counted(len(differences), 'fresh pair')} against "
+        f"{rival}, and is estimated at {effect}."
+    )
     if passed:
-        lab.record(Chosen("best", head.number, f"beat the seed on {len(pairs.after)} fresh pairs"))
+        lab.record(Chosen("best", history.head.number, "it won the check"))
+        return result
+    if effect.mean <= 0:
+        return f"{result} More budget would go into other patches."
+    # The error falls with the square root of the rollouts, and the bar asks for a lead of two.
+    more = len(history.rollouts) * min(max((2 * effect.error / effect.mean) ** 2 - 1, 0.5), 10)
+    rounded = float(f"{more:.2g}")
+    return f"{result} That could be luck. About {rounded:,.0f} more rollouts would settle it."
 
 
-def _settle(fixed: _Fixed, old: Rollout, new: Rollout) -> float:
-    """A pair with no score on the seed's side is dropped. On the other side it scores 0."""
-    if old.score is None:
-        return 1.0
-    score, cut = new.score or 0.0, fixed.cut
-    fixed.old.append(old.score)
-    fixed.new.append(score)
-    if (score > cut) == (old.score > cut):
-        return TIE
-    return WIN if score > cut else LOSS
+def _cases(estimates: Estimates, pairs: int) -> list[str]:
+    """Where the two trees are expected to differ most, in either direction, against the noise."""
+    seen, general = estimates.seen, estimates.general
+    old = seen.selection(seen.history.best)
+    trees = estimates.matrix([seen.head, old])
+    gap = (general.chances(trees[0])[0] - general.chances(trees[1])[0]) ** 2
+    noise = 2 * general.chances(trees.mean(0))[1]
+    signal = gap / (noise + gap) + noise / 2000 + 1e-9
+    signal[[estimates.place[case] for n in seen.head - old for case in seen.changes[n].shown]] = 0
+    repeats = 1 if seen.deterministic else _MOST_REPEATS
+    worth = (signal[:, None] / np.arange(1, repeats + 1)).round(12)
+    order = np.argsort(-worth, axis=None, kind="stable")[:pairs] // repeats
+    return [seen.cases[place] for place in order.tolist() if signal[place]]
 
 
-def _wins_needed(context: Context, stake: float) -> int:
-    alpha = ALPHA * SHRINK ** sum(not earlier.passed for earlier in context.record.checks)
-    return math.ceil(math.log(1 / alpha / stake, WIN))
+def _run(
+    lab: Lab, cases: list[str], pairs: int, at_once: int, noisy: bool
+) -> tuple[list[Rollout], list[Rollout]]:
+    """A case on which the trees differ is run again, whichever won, while it keeps agreeing."""
+    best, head = lab.history.best.tree, lab.history.head.tree
+    before: list[Rollout] = []
+    after: list[Rollout] = []
+    found: dict[str, list[float]] = {}
+    while cases and len(before) < pairs and abs(_lead(_differences(before, after))) < _PLAIN:
+        now = cases[: min(at_once, pairs - len(before))]
+        cases, trials = cases[len(now) :], [(case, lab.fresh()) for case in now]
+        try:
+            old, new = run_pairs(
+                lab.run, [(Trial(best, *t), Trial(head, *t)) for t in trials], "check"
+            )
+        except OutOfBudget:
+            break
+        before, after = before + old, after + new
+        for case, one, other in zip(now, old, new, strict=True):
+            each = found[case] = found.get(case, []) + (_differences([one], [other]) or [0.0])
+            if noisy and len(each) < _AGREEING and abs(sum(each)) > len(each) / 2:
+                cases.insert(0, case)
+    return before, after
 
 
-def _fixed(context: Context) -> list[_Fixed]:
-    record, found = context.record, []
-    for case in record.seen:
-        if fixers := record.kept.intersection(record.fixers.get(case, ())):
-            rows = scored(record, case)
-            old = [row.score for row in rows if not row.held.intersection(record.fixers[case])]
-            new = [row.score for row in rows if fixers <= row.held]
-            if old and new and fmean(new) > fmean(old):
-                found.append(_Fixed(case, old, new))
-    return found
+def _differences(before: list[Rollout], after: list[Rollout]) -> list[float]:
+    """A lost score never helps the new tree: its own counts as 0, and `best`'s is left out."""
+    pairs = zip(before, after, strict=True)
+    return [new.score_or_zero - old.score for old, new in pairs if old.score is not None]
+
+
+def _lead(differences: list[float]) -> float:
+    """In standard errors, were the two trees alike."""
+    return sum(differences) / hypot(*differences) if any(differences) else 0.0

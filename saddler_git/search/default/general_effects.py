@@ -1,0 +1,167 @@
+"""A logistic regression of all scores on the patches that each rollout's tree held.
+
+Each case has a level, which is its log-odds of a pass on the seed. Each patch has a general effect,
+which it adds to every level, and a separate effect on its own cases, such as those shown
+to its author, which says nothing about other cases.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from saddler_git.search.default.priors import Priors
+
+Array = NDArray[Any]
+
+_LEVELS = np.linspace(-7.5, 7.5, 11)
+"""From cases that never pass to cases that always do. How common each level is, is learnt."""
+_SCALES = np.array([0.08, 0.5, 1, 2])
+"""Multiples of `Priors.shift`, between which the run chooses. The first stands for none."""
+_LARGE = 2.5
+"""The usual size of an outlier, and of an effect on a patch's own cases: most of a pass."""
+_NEWTON_STEPS = 4
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    """The first three have a row for each rollout, sorted by case."""
+
+    case: Array
+    patches: Array
+    """1 for each patch that the tree held."""
+    score: Array
+    own: Array
+    """Cases by patches: 1 where the patch's author saw the case, or the patch fixed its pattern."""
+    known: Array
+    """Cases by patches: the log-odds that a patch is known to add through a pattern."""
+    broad: Array
+    """1 for each patch that its author expects to help cases of every kind."""
+
+
+class GeneralEffects:
+    """Laplace's approximation of the posterior, with the cases' levels summed out."""
+
+    def __init__(self, data: Rollouts, narrow_fixes: float, priors: Priors) -> None:
+        self._data, self._priors = data, priors
+        cases, self._size = data.own.shape
+        self.counts = np.bincount(data.case, minlength=cases)
+        self._ran = np.flatnonzero(self.counts)
+        self._starts = (self.counts.cumsum() - self.counts)[self._ran]
+        self._scale_prior = np.log(
+            np.r_[priors.none_general, (1 - priors.none_general) * np.array([0.4, 0.4, 0.2])]
+        )
+        self._scale_prior -= priors.narrowing * narrow_fixes * _SCALES
+        self._outlier = np.full(self._size, priors.outliers)
+        self._effects = np.zeros(2 * self._size)
+        seen = data.own[data.case]
+        x = np.hstack([data.patches * (1 - seen), data.patches * seen])
+        known = (data.patches * data.known[data.case]).sum(1)
+        weight = 1 / (_noise(data) + self.counts / priors.most_per_case)[data.case]
+        self._level_prior = np.full(len(_LEVELS), 1 / len(_LEVELS))
+        for _ in range(_NEWTON_STEPS):
+            self._fit_effects(x, self._fit_levels(known + x @ self._effects, weight), weight)
+        self._fit_levels(known + x @ self._effects, weight)
+
+    @property
+    def shift(self) -> Array:
+        """Each patch's general effect, in log-odds."""
+        return self._effects[: self._size]
+
+    def chances(self, patches: Array) -> tuple[Array, Array]:
+        """For each case on a tree: the chance of a pass, and its slope against the log-odds."""
+        data, own = self._data, self._effects[self._size :]
+        lift = (data.known + np.where(data.own, own, self.shift)) @ patches
+        chance = _sigmoid(_LEVELS + lift[:, None])
+        return (self._levels * chance).sum(1), (self._levels * chance * (1 - chance)).sum(1)
+
+    def slopes(self, patches: Array) -> Array:
+        """For each patch: the mean score that one unit of its general effect adds to a tree."""
+        without = self.shift @ patches - self.shift * patches
+        halfway = _sigmoid(_LEVELS + (without + self.shift / 2)[:, None])
+        return np.asarray((halfway * (1 - halfway)) @ self._level_prior)
+
+    def _fit_levels(self, lift: Array, weight: Array) -> Array:
+        """Returns each rollout's chance of a pass at each level."""
+        log_odds = _LEVELS + lift[:, None]
+        chance = _sigmoid(log_odds)
+        log = (self._data.score[:, None] - 1) * log_odds + np.log(chance)
+        log = np.add.reduceat(log * weight[:, None], self._starts)
+        likelihood = np.exp(log - log.max(1, keepdims=True))
+        for _ in range(3):
+            levels = _normalized(likelihood * self._level_prior)
+            self._level_prior = _normalized(
+                levels.sum(0) + 2 * self._priors.strength / len(_LEVELS)
+            )
+        self._levels = np.tile(self._level_prior, (len(self.counts), 1))
+        self._levels[self._ran] = levels
+        return chance
+
+    def _fit_effects(self, x: Array, chance: Array, weight: Array) -> None:
+        levels = self._levels[self._data.case]
+        residual = weight * (self._data.score - (levels * chance).sum(1))
+        slope = weight * (levels * chance * (1 - chance)).sum(1)
+        weighted = x * slope[:, None]
+        # What a change of the case's own level could explain is no evidence for a patch.
+        exposure, precision, surprise = (
+            np.add.reduceat(each, self._starts) for each in (weighted, slope, residual)
+        )
+        absorbed = exposure / (precision + 1 / _LEVELS.var())[:, None]
+        information = x.T @ weighted - exposure.T @ absorbed
+        between_levels = surprise / (precision + 12 / (_LEVELS[1] - _LEVELS[0]) ** 2)
+        pull = x.T @ residual - exposure.T @ between_levels + information @ self._effects
+        self._effects += np.clip(self._posterior(information, pull) - self._effects, -1.5, 1.5)
+
+    def _posterior(self, information: Array, pull: Array) -> Array:
+        """The mean of the effects, averaged over the scales by how well each explains the run."""
+        size, broad = self._size, self._data.broad
+        # Patches share an unknown mean, and so do those that are said to be broad.
+        shape = np.diag(1 + 3 * broad) + 0.4 * (1 + np.outer(broad, broad))
+        prior = np.zeros((len(_SCALES), 2 * size, 2 * size))
+        prior[:, :size, :size] = (self._priors.shift * _SCALES[:, None, None]) ** 2 * shape
+        large = np.r_[self._outlier**2, np.ones(size)] * _LARGE**2
+        prior += np.diag(large)
+        spread = np.eye(2 * size) + prior @ information
+        covariances = np.linalg.solve(spread, prior)
+        means = covariances @ pull
+        log = self._scale_prior + (means @ pull - np.linalg.slogdet(spread)[1]) / 2
+        chance = _normalized(np.exp(log - log.max()))
+        mean = chance @ means
+        covariance = np.tensordot(chance, covariances, 1) + (chance * (means - mean).T) @ (
+            means - mean
+        )
+        self.covariance = covariance[:size, :size]
+        self._none_general = float(chance[0])
+        self._find_outliers(
+            mean[:size], np.diag(np.tensordot(chance, prior, 1))[:size], large[:size]
+        )
+        return np.asarray(mean)
+
+    def _find_outliers(self, mean: Array, prior: Array, large: Array) -> None:
+        """Take the prior out of each patch's posterior, and weigh what is left under both sizes."""
+        variance = np.diag(self.covariance)
+        information = np.maximum(1 / variance - 1 / prior, 0)
+        usual, outlier = (
+            (mean / variance) ** 2 / (information + 1 / size) / 2 - np.log1p(information * size) / 2
+            for size in (prior - large, _LARGE**2)
+        )
+        share = self._priors.outliers * (1 - self._none_general)
+        self._outlier = _sigmoid(np.clip(outlier - usual, -30, 30) + np.log(share + 1e-3))
+
+
+def _noise(data: Rollouts) -> float:
+    """The variance of repeats, as a share of that of passes and failures with the same mean."""
+    counts = np.bincount(data.case)[data.case]
+    again = counts > 1
+    strays = (data.score - np.bincount(data.case, data.score)[data.case] / counts)[again] ** 2
+    seen = (strays * counts[again] / (counts[again] - 1)).sum() + 1
+    return float(seen / (seen + (data.score * (1 - data.score))[again].sum()))
+
+
+def _sigmoid(log_odds: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-log_odds)))
+
+
+def _normalized(weights: Array) -> Array:
+    return np.asarray(weights / weights.sum(-1, keepdims=True))

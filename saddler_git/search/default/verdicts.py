@@ -1,0 +1,155 @@
+"""Give patches their verdicts, and keep the working parent at the set that is believed best."""
+
+from msgspec.structs import replace
+
+from saddler_git.model.candidates import Candidate, Lesson, Verdict
+from saddler_git.model.comparison import compare
+from saddler_git.model.facts import Attacked, Chosen
+from saddler_git.model.lab import Lab
+from saddler_git.model.text import counted
+from saddler_git.search.default.estimates import Estimates
+
+
+class Verdicts:
+    """Commits what is settled. At the `last`, what is not goes by its expected effect."""
+
+    def __init__(self, lab: Lab, estimates: Estimates, repetitions: int, last: bool) -> None:
+        self._lab, self._estimates, self._seen = lab, estimates, estimates.seen
+        self._repetitions, self._last = repetitions, last
+
+    def commit(self) -> bool:
+        """False if there is nothing to commit."""
+        return self._revert() or self._decide()
+
+    def _revert(self) -> bool:
+        """One at a time, since the others' effects are then estimated again."""
+        lab, estimates, head = self._lab, self._estimates, self._lab.history.head
+        for number in sorted(self._seen.head, key=estimates.helps):
+            change, patch = self._seen.changes[number], self._seen.changes[number].candidate
+            settled = self._last or estimates.helps(number) < estimates.priors.doubt
+            if patch is None or change.by_user or not settled or estimates.pays(number):
+                continue
+            # A patch that a later one builds on cannot be taken out, and so stays.
+            if (tree := lab.combine(change.after, head.tree, change.before)) and tree != head.tree:
+                reason = self._reason(number)
+                revert = replace(
+                    Candidate.revert(tree, head.number, patch),
+                    diagnosis=f"Later rollouts show that candidate {patch.number} does not help.",
+                    pattern=patch.pattern,
+                    effect=estimates.effect((), {number}),
+                    reason=reason,
+                    lessons=(Lesson(f'"{patch.title}" was reverted. {reason}', change.shown),),
+                )
+                lab.record(Chosen("head", lab.commit(revert).number))
+                return True
+        return False
+
+    def _decide(self) -> bool:
+        lab, seen, estimates = self._lab, self._seen, self._estimates
+        head, committed = lab.history.head, False
+        tree, kept = head.tree, {}
+        waiting = {n for n, change in enumerate(seen.changes) if change.candidate is None}
+        for number in sorted(seen.undecided | waiting, key=lambda n: (-estimates.upside(n), n)):
+            change, verdict, remark = seen.changes[number], self._verdict(number), ""
+            if number in seen.dropped:
+                verdict, remark = "inconclusive", "You took out a patch that it was written on."
+            if verdict == "accepted":
+                if (joined := self._join(tree, number)) in (None, tree):
+                    verdict, remark = "inconclusive", "It cannot be joined to the working parent."
+                tree = joined or tree
+            if verdict and number in waiting:
+                committed, candidate = True, self._commit(number, verdict, remark)
+            if verdict == "accepted":
+                kept[number] = change.candidate or candidate
+        if kept:
+            lab.record(Chosen("head", self._with(head, tree, kept).number))
+        return committed or bool(kept)
+
+    def _verdict(self, number: int) -> Verdict | None:
+        estimates, priors = self._estimates, self._estimates.priors
+        measured = self._seen.changes[number].rollouts >= self._repetitions
+        if measured and estimates.pays(number):
+            if self._last or estimates.helps(number) > 1 - priors.doubt:
+                return "accepted"
+        elif measured and estimates.upside(number) < priors.upkeep and not estimates.fixes(number):
+            return "rejected"
+        return "inconclusive" if self._last else None
+
+    def _join(self, tree: str, number: int) -> str | None:
+        """A session is paid to resolve a conflict only once, and for a patch that surely helps."""
+        change, estimates = self._seen.changes[number], self._estimates
+        if change.before == tree:
+            return change.after
+        purpose = ""
+        if (
+            change.proposal
+            and not change.candidate
+            and estimates.helps(number) > 1 - estimates.priors.doubt
+        ):
+            purpose = f'Add "{change.proposal.patch.title}", and keep every other change.'
+        return self._lab.combine(change.before, tree, change.after, (), purpose)
+
+    def _with(self, head: Candidate, tree: str, kept: dict[int, Candidate]) -> Candidate:
+        """The next working parent: the one patch itself, or a merge of all."""
+        parts = list(kept.values())
+        on_head = parts[0].parents == (head.number,) and parts[0].verdict == "accepted"
+        if on_head and len(parts) == 1:
+            return parts[0]
+        first, others = (parts[0], parts[1:]) if on_head else (head, parts)
+        numbers = [part.number for part in others]
+        noun = "candidates" if len(others) > 1 else "candidate"
+        title = f"Merge {noun} {', '.join(map(str, numbers))} into {first.number}"
+        merge = replace(
+            Candidate.merge(tree, [first.number, *numbers], title),
+            explanation="\n".join(f"{part.number}: {part.title}" for part in others),
+            effect=self._estimates.effect(list(kept)[on_head:]),
+        )
+        return self._lab.commit(merge)
+
+    def _commit(self, number: int, verdict: Verdict, remark: str) -> Candidate:
+        seen, change = self._seen, self._seen.changes[number]
+        proposal, fix = change.proposal, self._estimates.patterns.fixes.get(number)
+        assert proposal
+        cases = dict.fromkeys([*change.shown, *(fix.rollouts if fix else ())])
+        rollouts = [rollout for case in cases for rollout in seen.rollouts.get(case, ())]
+        before = [rollout for rollout in rollouts if number not in seen.trees[rollout.tree]]
+        after = [rollout for rollout in rollouts if number in seen.trees[rollout.tree]]
+        later = {rollout.key for rollout in seen.history.rollouts[proposal.since :]}
+        pass_score, reason = seen.history.started.pass_score, remark or self._reason(number)
+        fresh = compare((r for r in before if r.key in later), after, pass_score)
+        lesson = Lesson(f'"{proposal.patch.title}" was {verdict}. {reason}', change.shown)
+        candidate = self._lab.commit(
+            replace(
+                Candidate.of(proposal.patch, proposal.parent, verdict),
+                pattern=change.pattern,
+                train=compare(before, after, pass_score) if after else None,
+                confirm=replace(fresh, dropped=0) if fresh.cases else None,
+                effect=self._estimates.effect({number}),
+                reason=reason,
+                lessons=() if verdict == "inconclusive" else (lesson,),
+            )
+        )
+        self._lab.record(Attacked(change.pattern, change.shown, candidate.number))
+        return candidate
+
+    def _reason(self, number: int) -> str:
+        estimates, change = self._estimates, self._seen.changes[number]
+        if not change.rollouts:
+            return "The budget ended before it was run."
+        said = []
+        if (fix := estimates.patterns.fixes.get(number)) and any(fix.rollouts.values()):
+            if estimates.fixes(number):
+                said.append(
+                    f"It fixed its pattern, which has {counted(len(fix.rollouts), 'case')}."
+                )
+            elif fix.if_memorised > max(fix.if_fixed, 1):
+                said.append("It helped only the cases that its author saw.")
+            elif fix.if_fixed < 1:
+                said.append("Its pattern still shows.")
+        for new in estimates.patterns.new:
+            if new.suspects.get(number, 0.0) > 0.5:
+                said.append(f"It made {counted(len(new.cases), 'other case')} fail in a new way.")
+        chance, rollouts = min(estimates.helps(number), 0.99), counted(change.rollouts, "rollout")
+        return " ".join(
+            [*said, f"After {rollouts} with it, the chance that it helps is {chance:.0%}."]
+        )
