@@ -57,7 +57,9 @@ class RunLab:
 
     def _open_round(self) -> None:
         self._fresh, self._rollouts.positions = count(), count()
-        self._patches = RoundPatches(self._sessions, self._rollouts, self._checks, self.history)
+        self._patches = RoundPatches(
+            self._sessions, self._rollouts, self._checks, self.history, self.record
+        )
 
     def fresh(self) -> int:
         return self.dice.repeat("round", self.history.round, next(self._fresh))

@@ -47,7 +47,7 @@ def masked(event: AnyEvent, secrets: Secrets, case_ids: Container[str]) -> AnyEv
         case Rollout():
             result = mask_fields(event, "feedback", "metrics")
         case Session():
-            patch = mask_fields(event.patch, "title", "diagnosis", "explanation")
+            patch = mask_fields(event.patch, "title", "diagnosis", "explanation", "lesson")
             result = mask_fields(replace(event, patch=patch), "reply", "problem")
         case Discarded():
             result = mask_fields(event, "reason")

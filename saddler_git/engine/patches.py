@@ -1,9 +1,10 @@
 """Gets usable patches from the optimizer: asks, checks, and gives a refused one a second try."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
 
+from saddler_git.engine.diagnoses import facts_of, gave_up
 from saddler_git.engine.patch_checks import PatchChecks
 from saddler_git.engine.rollouts import RolloutScheduler
 from saddler_git.engine.sessions import SessionScheduler
@@ -24,9 +25,10 @@ class RoundPatches:
         rollouts: RolloutScheduler,
         checks: PatchChecks,
         history: History,
+        record: Callable[..., None],
     ) -> None:
         self._sessions, self._rollouts = sessions, rollouts
-        self._checks, self._history = checks, history
+        self._checks, self._history, self._record = checks, history, record
         self._trees: set[str] = set()
 
     def get(self, tasks: Sequence[Diagnose]) -> list[Patch | None]:
@@ -36,6 +38,8 @@ class RoundPatches:
         second, _ = self._attempt(
             tasks, {i: s for i, s in first.items() if _deserves_second_try(s)}
         )
+        for i, session in (*first.items(), *second.items()):
+            self._record(*facts_of(tasks[i], session, self._history))
         sessions = first | second
         return [sessions[i].patch if i in sessions else None for i in range(len(tasks))]
 
@@ -97,4 +101,5 @@ class RoundPatches:
 
 
 def _deserves_second_try(session: Session) -> bool:
-    return not (session.patch or session.status == "declined" or session.model_refused)
+    is_final = session.status == "declined" or session.model_refused or gave_up(session)
+    return not (session.patch or is_final)

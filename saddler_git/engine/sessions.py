@@ -15,6 +15,7 @@ from uuid import uuid4
 import msgspec
 from msgspec.structs import replace
 
+from saddler_git.engine.diagnoses import chosen_pattern
 from saddler_git.engine.patch_checks import PatchChecks
 from saddler_git.engine.progress import Progress
 from saddler_git.engine.rollouts import RolloutScheduler
@@ -27,6 +28,7 @@ from saddler_git.model.money import FREE, Usage
 from saddler_git.model.patches import Patch
 from saddler_git.model.steps import Rollout, Session
 from saddler_git.model.tasks import AnyTask, Diagnose, Diagnosis, Resolve
+from saddler_git.model.text import one_line
 from saddler_git.model.value import digest
 from saddler_git.process.scratch import Scratch
 
@@ -145,6 +147,7 @@ class SessionScheduler:
                 reply=result.reply,
                 tree=tree,
                 patch=patch,
+                shown=task.cases if isinstance(task, Diagnose) else (),
                 problem=result.problem,
                 model_refused=result.model_refused,
                 overflowed_after=result.overflowed_after,
@@ -195,11 +198,23 @@ class SessionScheduler:
     ) -> Patch | None:
         if not (isinstance(task := request.task, Diagnose) and reply):
             return None
-        told = msgspec.convert(reply, Diagnosis)
+        if (told := msgspec.convert(reply, Diagnosis)).give_up.strip():
+            return None
         files = tuple(self._components.repository.changed(task.parent.tree, tree))
         kind = self._checks.patch_type(told.patch_type, task.patch_types, files) or told.patch_type
         explanation = "\n\n".join(filter(None, (told.explanation, told.prediction)))
-        return Patch(tree, request.iteration, told.title, told.diagnosis, kind, explanation, files)
+        return Patch(
+            tree,
+            request.iteration,
+            told.title,
+            told.diagnosis,
+            kind,
+            explanation,
+            files,
+            broad=told.broad,
+            lesson=one_line(told.lesson),
+            pattern=chosen_pattern(told, self._run.history),
+        )
 
 
 def _tree_to_edit(task: AnyTask) -> str:

@@ -85,6 +85,7 @@ class Candidate(Tagged, tag="candidate", frozen=True, kw_only=True):
             patch_type=patch.patch_type,
             files=patch.files,
             iteration=patch.iteration,
+            lessons=(Lesson(patch.lesson),) if patch.lesson else (),
         )
 
     @classmethod

@@ -51,3 +51,6 @@ class Patch(Value, frozen=True):
     files: tuple[str, ...] = ()
     broad: bool = False
     """Its author expects it to help cases of every kind."""
+    lesson: str = ""
+    pattern: str | None = None
+    """The pattern that it is for, if its author chose one."""

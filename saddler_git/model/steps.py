@@ -96,6 +96,8 @@ class Session(Step, tag="session", frozen=True, kw_only=True):
     patch: Patch | None = None
     tree: str | None = None
     """What it left in the workspace."""
+    shown: tuple[str, ...] = ()
+    """The cases in the evidence of a `diagnose` session. Older runs do not have it."""
     problem: str = ""
     """Why it failed, or why its patch was refused."""
     model_refused: bool = False

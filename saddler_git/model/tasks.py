@@ -25,6 +25,11 @@ class Task(Generic[Reply]):
     reply: type[Reply]
 
 
+class Doubt(Value, frozen=True):
+    case: str
+    reason: str
+
+
 class Diagnosis(Value, frozen=True):
     title: Annotated[str, Meta(min_length=1, description="An imperative commit subject.")]
     diagnosis: Annotated[str, Meta(description="The root cause, in one sentence.")]
@@ -35,6 +40,20 @@ class Diagnosis(Value, frozen=True):
     prediction: Annotated[
         str, Meta(description="What should change, what is at risk, and what is uncertain.")
     ] = ""
+    lesson: Annotated[
+        str, Meta(description="What later sessions should know, without any case's wording.")
+    ] = ""
+    broad: Annotated[bool, Meta(description="The patch should help cases of every kind.")] = False
+    pattern: Annotated[
+        int | str | None,
+        Meta(description="The number of the pattern that you patched, if not the one given."),
+    ] = None
+    give_up: Annotated[
+        str, Meta(description="Why no patch can fix these failures. Any edits are dropped.")
+    ] = ""
+    doubts: Annotated[
+        tuple[Doubt, ...], Meta(description="Shown cases whose `expected` looks wrong.")
+    ] = ()
 
 
 @dataclass(frozen=True)
@@ -50,14 +69,12 @@ class Diagnose(Task[Diagnosis]):
     pattern: str | None = None
     aim: Literal["quality", "cost"] = "quality"
 
-
-class Attribution(Value, frozen=True):
-    case: str
-    cause: Literal["caused", "chance", "unclear"]
+    @property
+    def cases(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(rollout.case for rollout in self.evidence))
 
 
 class Reflection(Value, frozen=True):
-    flips: tuple[Attribution, ...] = ()
     lessons: tuple[Lesson, ...] = ()
 
 

@@ -14,6 +14,7 @@ from saddler_git.model.history import History
 from saddler_git.model.ports import Traces, Trees
 from saddler_git.model.tasks import AnyTask, Diagnose, Extract, Resolve
 from saddler_git.optimizer.file_tools import Files
+from saddler_git.optimizer.held_out import HeldOut
 from saddler_git.optimizer.history_files import HistoryFiles
 from saddler_git.optimizer.prompts import OVERRIDES, Prompts
 from saddler_git.optimizer.read_access import ReadAccess
@@ -45,7 +46,8 @@ class Optimizer:
         self._prompts = Prompts(project.locate(OVERRIDES))
         self._runner = SessionRunner(project, private)
         self.access = ReadAccess(cases, project.scope, trees)
-        self._inputs = InputWriter(cases, self.access, traces)
+        self._cases, self._traces = cases, traces
+        self._held_out = HeldOut(cases, project.scope, trees, self.access)
         self._scratch = Scratch()
         self._history_files = HistoryFiles(self._scratch.path / "history", cases, self.access)
         self._writing_history = threading.Lock()
@@ -86,10 +88,11 @@ class Optimizer:
             if children is None:
                 return INTERRUPTED
             workspace, evidence = workspace.resolve(), children.scratch.make()
-            past, edits = self._history_folder(task, history), isinstance(task, Editing)
+            access, edits = self.access_for(task, history), isinstance(task, Editing)
+            past = self._history_folder(task, history, access, children.scratch)
             readable = [evidence, past] if past else [evidence]
-            inputs = self._inputs.write(task, history, evidence)
-            variables = self._variables(history, workspace, refusal)
+            inputs = InputWriter(self._cases, access, self._traces).write(task, history, evidence)
+            variables = self._variables(history, access, workspace, refusal)
             variables |= {"evidence": evidence, "history": past, "edits": edits, **inputs.variables}
             fill = partial(
                 self._trees.extract, history.head.tree, workspace, self.access.shows_file
@@ -102,7 +105,7 @@ class Optimizer:
                 workspace=workspace,
                 readable=readable,
                 fill_workspace=None if edits else fill,
-                actions=self._actions(task, workspace, readable, verify),
+                actions=self._actions(task, access, workspace, readable, verify),
                 iteration=iteration,
                 max_usd=max_usd,
                 max_read=max_read,
@@ -114,14 +117,28 @@ class Optimizer:
         self._runner.close()
         self._scratch.close()
 
-    def _history_folder(self, task: AnyTask, history: History) -> Path | None:
+    def access_for(self, task: AnyTask, history: History) -> ReadAccess:
+        """What the session for a task may read."""
+        if history.started.preset != "default" or isinstance(task, Extract):
+            return self.access
+        return self._held_out.access(history, task.evidence if isinstance(task, Diagnose) else ())
+
+    def _history_folder(
+        self, task: AnyTask, history: History, access: ReadAccess, scratch: Scratch
+    ) -> Path | None:
         if isinstance(task, Extract):  # Known patterns would bias how it describes a failure.
             return None
+        if access.holds_out:
+            own = HistoryFiles(scratch.make() / "history", self._cases, access)
+            own.update(history)
+            return own.folder
         with self._writing_history:
             self._history_files.update(history)
         return self._history_files.folder
 
-    def _variables(self, history: History, workspace: Path, refusal: str) -> dict[str, object]:
+    def _variables(
+        self, history: History, access: ReadAccess, workspace: Path, refusal: str
+    ) -> dict[str, object]:
         """The variables that every prompt may use."""
         settings = self._project.settings
         return {
@@ -132,12 +149,14 @@ class Optimizer:
             "allow_examples": settings.gates.allow_examples,
             "root": workspace,
             "workspace": workspace / self._project.prefix,
-            "refusal": self.access.refusal(refusal),
+            "refusal": access.refusal(refusal),
+            "holds_out": access.holds_out,
         }
 
     def _actions(
         self,
         task: AnyTask,
+        access: ReadAccess,
         workspace: Path,
         readable: Sequence[Path],
         verify: Callable[[], str | None] | None,
@@ -152,5 +171,5 @@ class Optimizer:
             return allowed and path.is_relative_to(workspace)
 
         files = Files(workspace / self._project.prefix, [workspace, *readable], writable)
-        checks = [verifying(lambda: self.access.refusal(verify() or ""))] if verify else []
+        checks = [verifying(lambda: access.refusal(verify() or ""))] if verify else []
         return [*reading(files), *editing(files), *checks]

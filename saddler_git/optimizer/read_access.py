@@ -1,30 +1,33 @@
 """What a session may read: train cases, nothing of dev or test, and no protected file."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
 
 from saddler_git.config.scope import Scope
-from saddler_git.model.candidates import Lesson
-from saddler_git.model.cases import Cases, Split
+from saddler_git.model.candidates import Candidate, Lesson
+from saddler_git.model.cases import Cases
 from saddler_git.model.comparison import CaseChange, Comparison
 from saddler_git.model.ports import Trees
 from saddler_git.process.quotes import pieces, without_quotes
 
 
 class ReadAccess:
-    def __init__(self, cases: Cases, scope: Scope, trees: Trees) -> None:
+    holds_out = False
+    """Whether some train cases are kept from the session too: see `held_out.py`."""
+
+    def __init__(
+        self, cases: Cases, scope: Scope, trees: Trees, only: Set[str] | None = None
+    ) -> None:
         self._cases, self._scope, self._trees = cases, scope, trees
         self._train = frozenset(cases.ids["train"])
+        self._shown = self._train if only is None else self._train.intersection(only)
+        self._unseen = [case for ids in cases.ids.values() for case in ids if not self.shows(case)]
         # Numbers and very short ids are not masked: they occur in any text, and reveal nothing.
-        self._unseen = [
-            case
-            for case in cases.ids["dev"] + cases.ids["test"]
-            if len(case) > 3 and not case.isdigit()
-        ]
+        self._unseen_ids = [case for case in self._unseen if len(case) > 3 and not case.isdigit()]
 
     def shows(self, case: str) -> bool:
-        return case in self._train
+        return case in self._shown
 
     def shows_file(self, path: str) -> bool:
         return not (self._scope.is_protected(path) or self._scope.is_linked(path))
@@ -36,35 +39,47 @@ class ReadAccess:
     def changes(self, comparison: Comparison | None) -> list[CaseChange]:
         return [c for c in (comparison or Comparison()).cases if self.shows(c.case)]
 
-    def lessons(self, lessons: Iterable[Lesson]) -> list[Lesson]:
-        return [
-            Lesson(self.scrub(lesson.text), lesson.cases)
-            for lesson in lessons
-            if all(map(self.shows, lesson.cases))
-        ]
+    def sources(self, candidate: Candidate) -> Iterable[str] | None:
+        """The cases that a candidate's texts and diff may quote. None if that is not known."""
+        return None
+
+    def written(self, text: str, sources: Iterable[str] | None) -> str:
+        """What may be read of a text whose author had seen the train cases `sources`."""
+        return self.scrub(text)
+
+    def lesson(self, lesson: Lesson, sources: Iterable[str] | None = ()) -> Lesson | None:
+        if not self._train.issuperset(lesson.cases):
+            return None
+        text = self.written(lesson.text, None if sources is None else {*sources, *lesson.cases})
+        return Lesson(text, tuple(filter(self.shows, lesson.cases)))
+
+    def pattern(self, name: str) -> str:
+        """What a pattern is called in the session."""
+        return name
 
     def scrub(self, text: str) -> str:
-        """Mask the ids of dev and test cases in a text from the search or from a check."""
-        for case in sorted((c for c in self._unseen if c in text), key=len, reverse=True):
+        """Mask the ids of unseen cases in a text from the search or from a check."""
+        for case in sorted((c for c in self._unseen_ids if c in text), key=len, reverse=True):
             text = re.sub(rf"(?<![\w-]){re.escape(case)}(?![\w-])", "[an unseen case]", text)
         return text
 
     def refusal(self, text: str) -> str:
-        """Mask why a patch was refused, since `verify` may have printed a dev or test case."""
+        """Mask why a patch was refused, since `verify` may have printed an unseen case."""
         return text and self.scrub(without_quotes(text, self._unseen_text, "[an unseen case]"))
 
     @cached_property
     def _unseen_text(self) -> set[str]:
-        """The text of dev and test cases, except what train cases have too, such as a label."""
-        return self._text_of("dev", "test") - self._text_of("train")
+        """The text of unseen cases, except what shown cases have too, such as a label."""
+        return self._text_of(self._unseen) - self._text_of(self._shown)
 
-    def _text_of(self, *splits: Split) -> set[str]:
-        return set(pieces(_lines([(c.input, c.expected) for c in self._cases.of(*splits)])))
+    def _text_of(self, cases: Iterable[str]) -> set[str]:
+        fields = [(self._cases[case].input, self._cases[case].expected) for case in cases]
+        return set(pieces(lines_of(fields)))
 
 
-def _lines(value: object) -> Iterator[str]:
+def lines_of(value: object) -> Iterator[str]:
     if isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _lines(item)
-    else:
+            yield from lines_of(item)
+    elif value is not None:
         yield from str(value).splitlines()

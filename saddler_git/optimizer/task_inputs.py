@@ -28,6 +28,8 @@ from saddler_git.model.value import Value
 from saddler_git.optimizer.history_files import describe
 from saddler_git.optimizer.read_access import ReadAccess
 
+LATEST_SCORES = 20
+
 
 class ShownRollout(Value, frozen=True):
     """One rollout, as `request.json` lists it."""
@@ -38,6 +40,10 @@ class ShownRollout(Value, frozen=True):
     score: float
     feedback: str
     trace_dir: str
+    candidate: int | None
+    """Whose rollout it is. None for a tree that is no candidate, such as a pending patch."""
+    scores: list[dict[str, float | None]]
+    """The case's latest scores, oldest first, each with its candidate."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ class InputWriter:
     def write(self, task: AnyTask, history: History, folder: Path) -> TaskInputs:
         match task:
             case Diagnose():
-                return self._diagnose(task, folder)
+                return self._diagnose(task, history, folder)
             case Reflect():
                 return self._reflect(task, history, folder)
             case Evolve():
@@ -67,7 +73,7 @@ class InputWriter:
                 facts = {"files": task.files, "purpose": task.purpose}
                 return TaskInputs("resolve", facts, {"conflicts": task.files})
             case Extract():
-                evidence = self._rollouts(folder, task.failures)
+                evidence = self._rollouts(history, folder, task.failures)
                 return TaskInputs("extract", {"count": len(evidence)}, {"evidence": evidence})
             case Normalize():
                 return _normalize(task, folder)
@@ -78,12 +84,12 @@ class InputWriter:
             case Explore():
                 return self._explore(task, history)
 
-    def _diagnose(self, task: Diagnose, folder: Path) -> TaskInputs:
-        evidence = self._rollouts(folder, task.evidence)
+    def _diagnose(self, task: Diagnose, history: History, folder: Path) -> TaskInputs:
+        evidence = self._rollouts(history, folder, task.evidence)
         variables = {
             "parent": task.parent.number,
             "count": len(evidence),
-            "pattern": task.pattern,
+            "pattern": task.pattern and self.access.pattern(task.pattern),
             "aim": task.aim,
             "patch_types": {name: PATCH_TYPES[name][1] for name in task.patch_types},
         }
@@ -92,7 +98,7 @@ class InputWriter:
 
     def _reflect(self, task: Reflect, history: History, folder: Path) -> TaskInputs:
         sides = ["before"] * len(task.before) + ["after"] * len(task.after)
-        evidence = self._rollouts(folder, task.before + task.after, sides)
+        evidence = self._rollouts(history, folder, task.before + task.after, sides)
         dev = {"dev_before": history.dev.get(task.parent.number), "dev_after": task.child.dev}
         means = {name: {"mean": s.mean, "cases": s.cases} for name, s in dev.items() if s}
         _write(folder / "change.json", [describe(task.child, self.access) | means])
@@ -118,31 +124,38 @@ class InputWriter:
         return TaskInputs("explore", variables)
 
     def _rollouts(
-        self, folder: Path, rollouts: Sequence[Rollout], sides: Sequence[str] = ()
+        self, history: History, folder: Path, rollouts: Sequence[Rollout], sides: Sequence[str] = ()
     ) -> list[ShownRollout]:
         """Write each shown rollout under its index in `rollouts`, by which replies refer to it."""
         evidence, index = [], []
+        numbers = {each.tree: each.number for each in reversed(history.candidates)}
+        scores: dict[str, list[dict[str, float | None]]] = {r.case: [] for r in rollouts}
+        for past in history.rollouts:
+            if past.case in scores and past.score is not None:
+                scores[past.case].append({"candidate": numbers.get(past.tree), "score": past.score})
         for number, rollout in enumerate(rollouts):
             if rollout.score is not None and self.access.shows(rollout.case):
-                evidence.append(self._rollout(folder / str(number), rollout, rollout.score))
-                line = {"number": number, "case": rollout.case, "score": rollout.score}
+                case, candidate = self.cases[rollout.case], numbers.get(rollout.tree)
+                trace = self._copy_files(folder / str(number), rollout)
+                latest = scores[case.id][-LATEST_SCORES:]
+                facts = rollout.score, rollout.feedback, str(trace), candidate, latest
+                evidence.append(ShownRollout(case.id, case.input, case.expected, *facts))
+                _write(folder / str(number) / "case.json", evidence[-1:])
+                line = {"number": number, "case": case.id, "score": rollout.score}
+                line |= {"candidate": candidate}
                 line |= {"side": sides[number]} if sides else {}
                 line |= {"usage": rollout.usage, "folder": str(folder / str(number))}
                 index.append(line)
         _write(folder / "index.jsonl", index)
         return evidence
 
-    def _rollout(self, folder: Path, rollout: Rollout, score: float) -> ShownRollout:
+    def _copy_files(self, folder: Path, rollout: Rollout) -> Path:
         case, trace = self.cases[rollout.case], folder / "trace"
         trace.mkdir(parents=True)
         self.traces.copy(rollout.key, trace)
         if case.files:
             shutil.copytree(case.files, folder / "files", symlinks=True)
-        evidence = ShownRollout(
-            case.id, case.input, case.expected, score, rollout.feedback, str(trace)
-        )
-        _write(folder / "case.json", [evidence])
-        return evidence
+        return trace
 
 
 def _normalize(task: Normalize, folder: Path) -> TaskInputs:

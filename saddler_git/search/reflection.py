@@ -29,7 +29,9 @@ def _with_lessons(history: History, task: Reflect, reply: Reflection | None) -> 
     else:
         drawn = reply.lessons
     cases = tuple(dict.fromkeys(rollout.case for rollout in (*task.before, *task.after)))
-    return replace(child, lessons=tuple(_new(history, drawn, cases))[:MOST_LESSONS])
+    return replace(
+        child, lessons=tuple(_new(history, [*child.lessons, *drawn], cases))[:MOST_LESSONS]
+    )
 
 
 def _by_rule(child: Candidate, pairs: Comparison) -> list[Lesson]:

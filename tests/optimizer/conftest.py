@@ -1,3 +1,5 @@
+import json
+import re
 import shutil
 import sys
 from contextlib import closing, contextmanager
@@ -6,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from saddler_git.config.plugins import load_plugin
+from saddler_git.optimizer.session import runner
 from saddler_git.process.sandbox import Sandbox
 from tests.support.model_servers import ModelServer
 from tests.support.study import Study
@@ -26,6 +29,37 @@ def study(repo):
     yield make
     for each in made:
         each.optimizer.close()
+
+
+class Reader:
+    """Keeps the prompt, and every file in the folders that it names."""
+
+    def check(self):
+        pass
+
+    async def hold(self, conversation):
+        self.prompt, self.tools = conversation.prompt, {t.name: t.call for t in conversation.tools}
+        named = re.findall(r"`(/\S+?)(?:/\w+\.\w+)?`", self.prompt)
+        self.files = {
+            str(path.relative_to(top)): path.read_text()
+            for top in set(map(Path, named))
+            for path in top.rglob("*")
+            if path.is_file()
+        }
+        await self.then(conversation)
+
+    async def then(self, conversation):
+        pass
+
+    def lines(self, name):
+        return [json.loads(line) for line in self.files[name].splitlines()]
+
+
+@pytest.fixture
+def reader(monkeypatch):
+    reader = Reader()
+    monkeypatch.setattr(runner, "load_plugin", lambda *_: lambda project: reader)
+    return reader
 
 
 @pytest.fixture(scope="session")

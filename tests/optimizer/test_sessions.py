@@ -36,37 +36,6 @@ from tests.support.study import DIAGNOSIS
 MANUAL = Path(__file__).parents[2] / "docs/optimizers.md"
 
 
-class Reader:
-    """Keeps the prompt, and every file in the folders that it names."""
-
-    def check(self):
-        pass
-
-    async def hold(self, conversation):
-        self.prompt, self.tools = conversation.prompt, {t.name: t.call for t in conversation.tools}
-        named = re.findall(r"`(/\S+?)(?:/\w+\.\w+)?`", self.prompt)
-        self.files = {
-            str(path.relative_to(top)): path.read_text()
-            for top in set(map(Path, named))
-            for path in top.rglob("*")
-            if path.is_file()
-        }
-        await self.then(conversation)
-
-    async def then(self, conversation):
-        pass
-
-    def lines(self, name):
-        return [json.loads(line) for line in self.files[name].splitlines()]
-
-
-@pytest.fixture
-def reader(monkeypatch):
-    reader = Reader()
-    monkeypatch.setattr(runner, "load_plugin", lambda *_: lambda project: reader)
-    return reader
-
-
 def every_task(study, child):
     both = study.rollout("dev-secret"), study.rollout("sum-1")
     return [

@@ -160,8 +160,8 @@ class _Round:
         for task, patch in zip(tasks, patches, strict=True):
             shown = tuple(dict.fromkeys(rollout.case for rollout in task.evidence))
             if patch:
-                since = len(lab.history.rollouts)
-                lab.record(Proposed(patch, head.number, task.pattern, shown, since=since))
+                since, pattern = len(lab.history.rollouts), patch.pattern or task.pattern
+                lab.record(Proposed(patch, head.number, pattern, shown, since=since))
             else:
                 lab.record(Attacked(task.pattern, shown, None))
         return True

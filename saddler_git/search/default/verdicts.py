@@ -118,6 +118,7 @@ class Verdicts:
         pass_score, reason = seen.history.started.pass_score, remark or self._reason(number)
         fresh = compare((r for r in before if r.key in later), after, pass_score)
         lesson = Lesson(f'"{proposal.patch.title}" was {verdict}. {reason}', change.shown)
+        told = (Lesson(proposal.patch.lesson, change.shown),) if proposal.patch.lesson else ()
         candidate = self._lab.commit(
             replace(
                 Candidate.of(proposal.patch, proposal.parent, verdict),
@@ -126,7 +127,7 @@ class Verdicts:
                 confirm=replace(fresh, dropped=0) if fresh.cases else None,
                 effect=self._estimates.effect({number}),
                 reason=reason,
-                lessons=() if verdict == "inconclusive" else (lesson,),
+                lessons=told if verdict == "inconclusive" else (*told, lesson),
             )
         )
         self._lab.record(Attacked(change.pattern, change.shown, candidate.number))

@@ -1,0 +1,99 @@
+"""What one session of the `default` preset may read: its evidence, and no other case.
+
+That search takes every case that a patch's author was not shown as a fair test of the patch.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
+
+from saddler_git.config.scope import Scope
+from saddler_git.model.candidates import Candidate
+from saddler_git.model.cases import Cases
+from saddler_git.model.findings import Proposed
+from saddler_git.model.history import History
+from saddler_git.model.ports import Trees
+from saddler_git.model.steps import Rollout
+from saddler_git.optimizer.case_quotes import Phrase, phrases, without_phrases, words
+from saddler_git.optimizer.prompts import BUILT_IN
+from saddler_git.optimizer.read_access import ReadAccess, lines_of
+from saddler_git.process.quotes import pieces
+
+_COMMON = 3
+"""A word in the inputs of this many cases belongs to the kind of task, and not to one case."""
+
+
+class HeldOut:
+    """Makes each session's access, and keeps what they can share."""
+
+    def __init__(self, cases: Cases, scope: Scope, trees: Trees, run_access: ReadAccess) -> None:
+        self.cases, self.scope, self.trees = cases, scope, trees
+        self.diff = cache(run_access.diff)
+
+    def access(self, history: History, evidence: Iterable[Rollout]) -> ReadAccess:
+        return _EvidenceAccess(self, history, list(evidence))
+
+    @cached_property
+    def ordinary_words(self) -> set[str]:
+        """Those of our own prompts, which stand in for plain English, and those of many cases."""
+        inputs = (" ".join(lines_of(case.input)) for case in self.cases.of("train"))
+        counts = Counter(word for text in inputs for word in set(words(text)))
+        own = {word for path in BUILT_IN.iterdir() for word in words(path.read_text("utf-8"))}
+        return own | {word for word, count in counts.items() if count >= _COMMON}
+
+
+class _EvidenceAccess(ReadAccess):
+    holds_out = True
+
+    def __init__(self, shared: HeldOut, history: History, evidence: list[Rollout]) -> None:
+        super().__init__(shared.cases, shared.scope, shared.trees, {r.case for r in evidence})
+        self._shared, self._history = shared, history
+        self._feedback: defaultdict[str, set[str]] = defaultdict(set)
+        for rollout in (*history.rollouts, *evidence):
+            self._feedback[rollout.case].add(rollout.feedback)
+        proposals = (each for each in history.conclusions if isinstance(each, Proposed))
+        self._seen_by_author = {each.patch.tree: each.shown for each in proposals}
+        self._numbers = {name: number for number, name in enumerate(history.patterns)}
+        self._hidden = cache(self._hidden_phrases)
+
+    def diff(self, old: str, new: str) -> bytes:
+        return self._shared.diff(old, new)
+
+    def sources(self, candidate: Candidate) -> Iterable[str] | None:
+        """Its diff, and the title of a merge or a revert, also show the patches before it."""
+        history = self._history
+        earlier = (a for p in candidate.parents for a in history.ancestry(history.candidates[p]))
+        trees = {each.tree for each in (candidate, *earlier) if each.operation == "patch"}
+        if not trees <= self._seen_by_author.keys():
+            return None
+        return {case for tree in trees for case in self._seen_by_author[tree]}
+
+    def written(self, text: str, sources: Iterable[str] | None) -> str:
+        cases = frozenset(self._feedback if sources is None else sources)
+        return text and without_phrases(self.scrub(text), self._hidden(cases - self._shown))
+
+    def pattern(self, name: str) -> str:
+        """A name that no model is known to have written may be a case's feedback, whole."""
+        known = self._history.patterns.get(name)
+        sightings = known.sightings if known else []
+        if any(self.shows(each.case) and not each.by_model for each in sightings):
+            return name
+        if sightings and sightings[0].by_model:
+            return self.written(name, (each.case for each in sightings))
+        return f"Pattern {self._numbers[name]}" if known else "A pattern of held-out cases"
+
+    def _hidden_phrases(self, cases: frozenset[str]) -> set[Phrase]:
+        texts = self._texts(case for case in cases if case in self._cases)
+        return phrases(texts, self._shared.ordinary_words) - self._shown_phrases
+
+    @cached_property
+    def _shown_phrases(self) -> set[Phrase]:
+        return phrases(self._texts(self._shown))
+
+    def _texts(self, cases: Iterable[str]) -> Iterator[str]:
+        for name in cases:
+            case = self._cases[name]
+            yield from lines_of([case.input, case.expected, *self._feedback.get(name, ())])
+
+    def _text_of(self, cases: Iterable[str]) -> set[str]:
+        return set(pieces(self._texts(cases)))
