@@ -19,24 +19,25 @@ _STYLES = {"passed": "green", "warning": "yellow", "failed": "bold red"}
 
 
 @click.command()
+@click.option("--task", is_flag=True, help="Check for `git saddler task`, which needs no provider.")
 @json_option
 @with_store
-def doctor(store: RunStore, as_json: bool) -> None:
+def doctor(store: RunStore, task: bool, as_json: bool) -> None:
     """Check the set-up on one case, and price a run.
 
     It runs HEAD on a train case twice, which you pay for, and holds no optimizer session. Exits 1
     if a check fails.
     """
     with show_progress() as display:
-        report = examine(store, display)
+        report = examine(store, display, with_optimizer=not task)
     if as_json:
         print_json(report)
     else:
-        _print_report(report)
+        _print_report(report, "task next" if task else "iterate")
     sys.exit(0 if report.passed else Refused.exit_code)
 
 
-def _print_report(report: DoctorReport) -> None:
+def _print_report(report: DoctorReport, next_command: str) -> None:
     rows = ((c.name, text(c.status, _STYLES[c.status]), c.reason) for c in report.checks)
     print_table(("", "", ""), rows)
     if report.price:
@@ -44,8 +45,10 @@ def _print_report(report: DoctorReport) -> None:
         print_table(("", "", ""), _price_rows(report.price, report.budget))
     say(f"\nSpent: {describe_spend(report.spend)}.")
     if report.passed:
-        return say(f"Ready. Next: `{suggested_command('iterate')}`", "bold green")
+        return say(f"Ready. Next: `{suggested_command(next_command)}`", "bold green")
     failed = [check.name for check in report.checks if check.status == "failed"]
+    if "optimizer" in failed:
+        say("A coding agent can be the optimizer, with no key: see `git saddler init --skill`.")
     return say(f"Not ready. Mend what failed ({', '.join(failed)}), and repeat.", "bold red")
 
 

@@ -23,6 +23,7 @@ from saddler_git.onboarding.detect.folder import Guess
 from saddler_git.onboarding.detect.proposal import Proposal
 from saddler_git.onboarding.detect.suites import AdapterRun
 from saddler_git.onboarding.init import write_settings
+from saddler_git.onboarding.skill import write_skill
 from saddler_git.onboarding.templates import copy_template, introduction, template_names
 
 
@@ -34,8 +35,9 @@ from saddler_git.onboarding.templates import copy_template, introduction, templa
     help=f"Write a starter or CI jobs instead: {', '.join([*template_names(), *PIPELINES])}.",
 )
 @click.option("--hooks", is_flag=True, help="Install the commit-msg and pre-push hooks.")
+@click.option("--skill", is_flag=True, help="Write a skill for your coding agent instead.")
 @config_option
-def init(template: str | None, hooks: bool) -> None:
+def init(template: str | None, hooks: bool, skill: bool) -> None:
     """Write a commented saddler.yaml that fits this folder.
 
     It guesses the cases, the harness, the command, the judge and the links, and in a terminal it
@@ -52,8 +54,11 @@ def init(template: str | None, hooks: bool) -> None:
         say(advice)
     elif template:
         _write_template(template, config)
-    elif not (hooks and config.exists()):
+    elif not (skill or (hooks and config.exists())):
         _print_proposal(write_settings(repository, config, _ask), config)
+    if skill:
+        _print_files(write_skill(repository.root))
+        say('Now ask Claude Code, Codex or Cursor to "improve my agent with git saddler".')
     for sentence in install_hooks(repository) if hooks else ():
         say(sentence)
 

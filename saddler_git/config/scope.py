@@ -10,6 +10,14 @@ from saddler_git.config.settings import Settings
 from saddler_git.config.text import Place
 from saddler_git.model.patches import Component
 
+SKILL_FOLDERS = (".agents/skills/git-saddler", ".claude/skills/git-saddler")
+"""Where `init --skill` writes. Codex reads the first, Claude Code the second, and Cursor both."""
+
+
+def is_own_skill(path: str) -> bool:
+    """The skill instructs the optimizer, so it is never part of the agent that is optimized."""
+    return posixpath.dirname(path) in SKILL_FOLDERS
+
 
 def from_root(prefix: str, path: str) -> str:
     """Make a path written in the folder `prefix` relative to the root. The root itself is `.`."""
@@ -33,7 +41,9 @@ class Scope:
 
     def components(self, path: str) -> set[Component]:
         found = {part for part, globs in self._harness.items() if globs.match(path)}
-        return set() if not found or self.is_protected(path) or self.is_linked(path) else found
+        if not found or self.is_protected(path) or self.is_linked(path) or is_own_skill(path):
+            return set()
+        return found
 
     def component(self, path: str) -> Component | None:
         """The first of `prompt`, `tool` and `middleware` that holds it."""

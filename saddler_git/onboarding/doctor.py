@@ -53,7 +53,7 @@ class DoctorReport(Report, frozen=True):
     spend: Spend
 
 
-def examine(store: RunStore, progress: Progress) -> DoctorReport:
+def examine(store: RunStore, progress: Progress, with_optimizer: bool = True) -> DoctorReport:
     """Invalid settings or case files raise an error. Any other problem is a failed check."""
     repository = store.repository
     project = load_project(repository.root, store.config)
@@ -66,7 +66,7 @@ def examine(store: RunStore, progress: Progress) -> DoctorReport:
         closing(Scratch()) as scratch,
     ):
         samples = SampleRollouts(components, scratch)
-        return _Doctor(project, components, samples, progress).examine(commit)
+        return _Doctor(project, components, samples, progress).examine(commit, with_optimizer)
 
 
 class _Doctor:
@@ -78,11 +78,12 @@ class _Doctor:
         self._budget = starting.configuration(project, {}).budget
         self._checks: list[Check] = []
 
-    def examine(self, commit: str) -> DoctorReport:
+    def examine(self, commit: str, with_optimizer: bool) -> DoctorReport:
         components, settings, samples = self._components, self._settings, self._samples
         runnable = self._check("cases", self._cases) & self._check("harness", self._harness)
         self._check("judge", self._judge)
-        self._check("optimizer", self._optimizer)
+        if with_optimizer:
+            self._check("optimizer", self._optimizer)
         if runnable and self._check("checkout", self._checkout):
             if settings.verify:
                 self._check("verify", self._verify)

@@ -31,6 +31,11 @@ def scratch_root() -> Path:
     return root
 
 
+def task_root() -> Path:
+    """Holds the workspaces of `git saddler task`, which outlive the process that made them."""
+    return scratch_root() / "tasks"
+
+
 class Scratch:
     """A folder that lasts until `close`. Creating one deletes those left by killed processes."""
 
@@ -39,7 +44,7 @@ class Scratch:
         self._lock: int | None
         with _locked_root() as root:
             self.path, self._lock = _new_locked_folder(root)
-            others = list(root.iterdir())
+            others = set(root.iterdir()) - {task_root()}
         for other in others:
             with contextlib.suppress(OSError):
                 discard(other, _lock(other, fcntl.LOCK_EX | fcntl.LOCK_NB))

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Generic, TypeVar
 
+from saddler_git.config.scope import is_own_skill
 from saddler_git.evodag.git import fields
 from saddler_git.evodag.repository import Repository
 
@@ -41,7 +42,7 @@ class Folder:
         names = fields(self.repository.git.raw("--literal-pathspecs", *asked, "--", str(place)))
         root = self.repository.root
         own = (n for n in set(names) if n.isprintable() and _INSTALLED.isdisjoint(n.split("/")))
-        files = (self.name(root / name) for name in own if (root / name).is_file())
+        files = (self.name(root / n) for n in own if (root / n).is_file() and not is_own_skill(n))
         return sorted(files, key=lambda file: (len(file.parts), file))
 
     def name(self, path: Path) -> File:
