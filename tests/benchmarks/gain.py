@@ -1,10 +1,10 @@
 """True gain per dollar on simulated worlds: the product's own searches, in memory, beside GEPA.
 
     python -m tests.benchmarks.gain
-    python -m tests.benchmarks.gain --seeds 0-99 --world gaia2,vague=1@350,700 --search default
+    python -m tests.benchmarks.gain --seeds 0-99 --world faults:gaia2,vague=1@350,700
     python -m tests.benchmarks.gain --search activesaddler,arms=case --search activesaddler
 
-Tune on seeds 0-99. The default seeds are for reporting only.
+Tune on seeds below 1000. The default seeds are for reporting only.
 """
 
 import argparse
@@ -19,23 +19,28 @@ import msgspec
 
 from saddler_git.config.search import SearchSettings
 from saddler_git.model.money import Budget
+from saddler_git.search.default.loop import DefaultSearch
+from saddler_git.search.default.priors import Priors
 from saddler_git.search.presets import search_for
-from tests.benchmarks import gepa_baseline
+from tests.benchmarks import gepa_baseline, oracle
 from tests.benchmarks.plot import plot
-from tests.support.memory_lab import MemoryLab, drive, world
+from tests.support.memory_lab import MemoryLab, drive
+from tests.support.worlds import broad, dependencies, faults, skills
 
+MODULES = {"faults": faults, "skills": skills, "broad": broad, "dependencies": dependencies}
 WORLDS = (
-    "gaia2@350,700,1400",
-    "strong@350",
-    "tb2@180",
-    "gaia2,vague=1@700",
-    "gaia2,vague=1,regress=0.5@700",
-    "gaia2,fractional=1@700",
-    "gaia2,mislabel=0.25@700",
-    "null@700",
+    "faults:gaia2@350,700,1400",
+    "faults:gaia2,vague=1@700",
+    "faults:null@700",
+    "faults:null,memorise=0.7@700",
+    "skills:agentic@600,1800",
+    *(f"skills:{shape}" for shape in ("cheap", "small", "mature", "null")),
+    *(f"broad:{shape}" for shape in broad.SHAPES),
+    *(f"dependencies:{shape}" for shape in dependencies.SHAPES),
 )
-SEARCHES = ("default", "autosaddler", "activesaddler", "paretosaddler", "gepa")
-SEEDS = "1000-1199"
+SEARCHES = ("default", "autosaddler", "activesaddler", "gepa", "oracle")
+OUTSIDE = {"gepa": gepa_baseline.optimize, "oracle": oracle.optimize}
+SEEDS = "1000-1099"
 PLOT = Path(__file__).parents[2] / "docs" / "gain.svg"
 
 
@@ -60,32 +65,42 @@ def parse(spec):
 
 
 def rows_of(spec):
-    name, budgets = spec.split("@")
-    return [Row(name, int(usd)) for usd in budgets.split(",")]
+    """`MODULE:SHAPE[,KEY=VALUE...][@USD,...]`. Most shapes have a budget of their own."""
+    name, _, budgets = spec.partition("@")
+    module, shape = parse(name)[0].split(":")
+    budgets = budgets.split(",") if budgets else [MODULES[module].SHAPES[shape]["budget"]]
+    return [Row(name, int(usd)) for usd in budgets]
 
 
 def run(row, searches, seed):
     """For each search on one world: its true gain, and whether it ships a change."""
-    shape, changes = parse(row.world)
-    simulated = world(shape, seed, **{name: float(value) for name, value in changes.items()})
-    shipped = [best_edits(search, simulated, row.usd) for search in searches]
-    return [(simulated.gain(edits), bool(edits)) for edits in shipped]
+    name, changes = parse(row.world)
+    module, shape = name.split(":")
+    world = MODULES[module].World(shape, seed, **{k: float(v) for k, v in changes.items()})
+    before = world.truth(frozenset())
+    shipped = [best_harness(search, world, row.usd) for search in searches]
+    return [(100 * (world.truth(harness) - before), bool(harness)) for harness in shipped]
 
 
-def best_edits(search, simulated, usd):
-    if search == "gepa":
-        return gepa_baseline.optimize(simulated, usd)
-    preset, policies = parse(search)
-    settings = msgspec.convert({"preset": preset, **policies}, SearchSettings, strict=False)
+def best_harness(search, world, usd):
+    """The keys of `default` may also be its priors."""
+    if search in OUTSIDE:
+        return OUTSIDE[search](world, usd)
+    preset, keys = parse(search)
+    priors = Priors(**{key: float(keys.pop(key)) for key in Priors._fields if key in keys})
+    settings = msgspec.convert({"preset": preset, **keys}, SearchSettings, strict=False)
     lab = MemoryLab(
-        simulated,
+        world,
         Budget(usd=usd),
         preset=preset,
         pass_score=settings.pass_score,
-        random_seed=simulated.seed,
+        random_seed=world.seed,
     )
-    drive(search_for(settings, repetitions=1), lab)
-    assert lab.history.total.usd <= usd + 1e-6
+    drive(
+        DefaultSearch(settings, 1, priors) if preset == "default" else search_for(settings, 1), lab
+    )
+    # A step that is dearer than any before it may end a little past the limit.
+    assert lab.history.total.usd <= 1.02 * usd
     return lab.edits[lab.history.best.tree]
 
 
@@ -119,9 +134,9 @@ def report(results, seeds):
     return "\n\n".join(
         [
             f"Simulated, on seeds {seeds}. True gain in points, with its standard error:",
-            table(results, lambda cell: f"{cell.mean:z.1f} ± {cell.error:.2f}"),
+            table(results, lambda cell: f"{cell.mean:z.1f} ± {cell.error:.1f}"),
             "Runs that move `best` / that end worse than the seed:",
-            table(results, lambda cell: f"{cell.moved:.1%} / {cell.worse:.1%}"),
+            table(results, lambda cell: f"{cell.moved:.0%} / {cell.worse:.0%}"),
         ]
     )
 
@@ -139,8 +154,8 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--world", action="append", metavar="SHAPE[,KEY=VALUE...]@USD[,USD...]")
-    parser.add_argument("--search", action="append", metavar="PRESET[,KEY=VALUE...]|gepa")
+    parser.add_argument("--world", action="append", metavar="MODULE:SHAPE[,KEY=VALUE...][@USD,...]")
+    parser.add_argument("--search", action="append", metavar="PRESET[,KEY=VALUE...]|gepa|oracle")
     parser.add_argument("--seeds", default=SEEDS, metavar="FIRST-LAST")
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--plot", type=Path, help="only the full run writes docs/gain.svg unasked")

@@ -1,6 +1,6 @@
 """The real `gepa` package, with its default settings, on a simulated world.
 
-The adapter proposes the edits itself and no tracker is named, so GEPA contacts nothing.
+The adapter proposes the patches itself and no tracker is named, so GEPA contacts nothing.
 """
 
 from itertools import count
@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import gepa
 
-COMPONENT = "edits"
+COMPONENT = "patches"
 
 
 class Adapter:
@@ -18,41 +18,44 @@ class Adapter:
         self.world, self.spent = world, 0.0
         self.spent_by_candidate = []
         """What had been spent when each candidate's dev pass ended."""
-        self._dev = world.cases("dev")
         self._repeats, self._patches = count(), count(1)
 
     def evaluate(self, batch, candidate, capture_traces=False):
-        edits = edits_of(candidate)
-        results = [self.world.rollout(edits, case, next(self._repeats)) for case in batch]
-        self.spent += len(batch) * self.world.params["rollout_usd"]
-        if batch == self._dev:
+        harness = harness_of(candidate)
+        results = [self.world.rollout(harness, case, next(self._repeats)) for case in batch]
+        scores, feedback, usd, traces = map(list, zip(*results, strict=True))
+        scores = [score or 0.0 for score in scores]
+        self.spent += sum(usd)
+        if batch == self.world.dev:
             self.spent_by_candidate.append(self.spent)
-        scores, feedback, causes = map(list, zip(*results, strict=True))
-        traces = list(zip(batch, causes, strict=True)) if capture_traces else None
-        return gepa.EvaluationBatch(feedback, scores, traces)
+        evidence = list(zip(batch, scores, traces, strict=True)) if capture_traces else None
+        return gepa.EvaluationBatch(feedback, scores, evidence)
 
     def make_reflective_dataset(self, candidate, eval_batch, components_to_update):
-        failures = [(case, cause) for case, cause in eval_batch.trajectories if cause]
-        return {COMPONENT: [{"case": case, "cause": cause} for case, cause in failures]}
+        return {COMPONENT: [{"evidence": each} for each in eval_batch.trajectories]}
 
     def propose_new_texts(self, candidate, reflective_dataset, components_to_update):
-        self.spent += self.world.params["patch_usd"]
-        failures = [(row["case"], row["cause"]) for row in reflective_dataset[COMPONENT]]
-        edit = self.world.patch(failures, next(self._patches))
-        return {COMPONENT: f"{candidate[COMPONENT]}{edit}\n"}
+        evidence, key = (
+            [row["evidence"] for row in reflective_dataset[COMPONENT]],
+            next(self._patches),
+        )
+        if not (written := self.world.propose(harness_of(candidate), evidence, key)):
+            return candidate
+        self.spent += self.world.price("diagnose", len(evidence), key)
+        return {COMPONENT: f"{candidate[COMPONENT]}{written[0]}\n"}
 
 
-def edits_of(candidate):
+def harness_of(candidate):
     return frozenset(candidate[COMPONENT].splitlines())
 
 
 def optimize(world, usd):
-    """The edits of GEPA's best candidate. It overruns a budget, so what came later is left out."""
+    """GEPA's best harness. It overruns a budget, so what came later is left out."""
     adapter = Adapter(world)
     result = gepa.optimize(
         seed_candidate={COMPONENT: ""},
-        trainset=world.cases("train"),
-        valset=world.cases("dev"),
+        trainset=world.train,
+        valset=world.dev,
         adapter=adapter,
         stop_callbacks=lambda state: adapter.spent >= usd,
         logger=SimpleNamespace(log=lambda message: None),
@@ -60,4 +63,4 @@ def optimize(world, usd):
     )
     scored = zip(result.val_aggregate_scores, adapter.spent_by_candidate, strict=True)
     scores = [score for score, spent in scored if spent <= usd]
-    return edits_of(result.candidates[scores.index(max(scores)) if scores else 0])
+    return harness_of(result.candidates[scores.index(max(scores)) if scores else 0])

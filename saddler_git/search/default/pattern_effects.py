@@ -177,7 +177,11 @@ class PatternEffects:
         suspects: set[int] = set()
         for case, rows in self._rows[pattern].items():
             showing = [held for held, showed in rows if showed]
-            if showing and (always_there := frozenset.intersection(*showing)):
+            if (
+                showing
+                and not self._was_masked(case, pattern)
+                and (always_there := frozenset.intersection(*showing))
+            ):
                 new[case] = [(held, showed) for held, showed in rows if showed or not held & fixers]
                 suspects |= always_there
         if not new:
@@ -197,6 +201,11 @@ class PatternEffects:
         total = 1 + sum(odds.values())
         chances = {number: each / total for number, each in odds.items()}
         return NewPattern(pattern, list(new), self.worth(len(new) + 1), chances)
+
+    def _was_masked(self, case: str, pattern: str) -> bool:
+        """The case first failed under another pattern, whose fix may have let this one show."""
+        names = self._seen.names.get(self._seen.rollouts[case][0].key, ())
+        return any(name in self.cases and name != pattern for name in names)
 
     def _likelihood(
         self, shows: Iterable[bool], rate: float, earlier: Sequence[bool] = ()

@@ -29,6 +29,7 @@ class Plan:
         self.rollouts_done = history.spend.rollouts - start.rollouts
         self.patches_done = history.spend.iterations - start.iterations
         self.per_patch = rollouts_per_patch(self._forecast, priors, narrow)
+        self._most_per_patch = 2 * rollouts_per_patch(self._forecast, priors)
         self._check = priors.check
         self.patches_left = len(list(takewhile(self._has_room, range(1, _MOST_PATCHES))))
         if not self.patches_done and not self.patches_left and self.can_patch:
@@ -71,7 +72,7 @@ class Plan:
 
     def _most(self, patches: float) -> int:
         """More rollouts than this would only take a needlessly close look at so few patches."""
-        return int(2 * self.per_patch * (self.patches_done + patches + 0.5))
+        return int(self._most_per_patch * (self.patches_done + patches + 0.5))
 
     def _rollouts(self, patches: int) -> int:
         left = self._forecast.rollouts_left(patches)
