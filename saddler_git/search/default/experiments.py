@@ -26,12 +26,15 @@ class Experiments:
     def confirm(self) -> Wanted:
         """Does a patch fix its pattern? Run it on the pattern's cases, the held-out ones first."""
         seen, doubt, patterns = self._seen, self._priors.doubt, self._estimates.patterns
+        upkeep = self._priors.upkeep
         wanted: Wanted = []
         for number in sorted(seen.undecided & patterns.fixes.keys()):
             fix, change = patterns.fixes[number], seen.changes[number]
-            settled = not doubt < fix.chance < 1 - doubt
-            trifling = fix.worth * fix.chance < self._priors.upkeep / 2
-            if settled or trifling or sum(fix.rollouts.values()) >= _MOST_TO_CONFIRM:
+            # A large pattern is worth a second look even at long odds.
+            at_stake = fix.worth * fix.chance
+            least = upkeep / 2 if fix.chance > doubt else 3 * upkeep
+            most = max(_MOST_TO_CONFIRM, len(fix.rollouts))
+            if at_stake < least or fix.chance >= 1 - doubt or sum(fix.rollouts.values()) >= most:
                 continue
             # A pass of a case that was shown could be memory, so without names it comes last.
             cases = [c for c in fix.rollouts if patterns.by_name or c not in change.shown]

@@ -46,9 +46,11 @@ class Targets:
     def failures(self, target: Target) -> list[Rollout]:
         """At most half of a pattern's cases, so that the others can show whether it is fixed."""
         cases = self._showable(target.cases)
-        if target.pattern:  # a case that was shown before is the smaller loss
+        if target.pattern:
+            # The same half serves every attempt. Within it, another attempt sees other failures.
             cases.sort(key=lambda case: not self._shown[case])
-            cases = cases[: min(self._size, (len(target.cases) + 1) // 2)]
+            half = cases[: (len(target.cases) + 1) // 2]
+            cases = sorted(half, key=lambda case: self._shown[case])[: self._size]
         if not (target.pattern and self._estimates.patterns.by_name):
             # The name may be wrong, so other failures help to find the commonest cause.
             others = [c for c in self._showable(list(self._failing)) if c not in target.cases]
