@@ -116,7 +116,12 @@ class Estimates:
     @cached_property
     def likely(self) -> Selection:
         """The working parent, with the patches that may be expected to join it."""
-        return self.seen.head | {n for n in self.seen.undecided if self.fixes(n) or self.pays(n)}
+        return self.seen.head | set(filter(self.is_promising, self.seen.undecided))
+
+    def is_promising(self, change: int) -> bool:
+        """It pays, or it fixes its pattern and may yet be cleared of harm."""
+        blame = sum(new.suspects.get(change, 0.0) for new in self.patterns.new)
+        return self.pays(change) or (self.fixes(change) > 0 and blame < 1 - self.priors.doubt)
 
     def matrix(self, selections: Iterable[Selection]) -> Array:
         """A row for each, with 1 for the changes that it holds."""

@@ -186,8 +186,8 @@ class PatternEffects:
                 suspects |= always_there
         if not new:
             return None
-        # Any of the seed's patterns could have shown late, above all one that it is known to have.
-        prior = priors.breaks / max(len(self.cases), priors.strength)
+        # A pattern of the seed could have shown late, above all one that it is known to have.
+        prior = priors.breaks / priors.strength
         prior *= priors.misnamed if len(new) < len(self.cases[pattern]) else 1
         odds = dict.fromkeys(sorted(suspects), prior)
         for rows in new.values():

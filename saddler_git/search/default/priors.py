@@ -45,11 +45,11 @@ class Priors(NamedTuple):
 
     # Decisions.
 
-    upkeep: float = 0.0012
+    upkeep: float = 0.0015
     """The score that a patch must gain to be worth its length and its review."""
     doubt: float = 0.12
     """A question is settled when the chance of the wrong answer is below this."""
-    risk: float = 0.015
+    risk: float = 0.012
     """The expected loss from patterns not yet seen that makes a pass over train worth its price
     while patches are still being bought. It is about what those rollouts would gain as patches."""
 
@@ -58,7 +58,7 @@ class Priors(NamedTuple):
     rollouts_per_patch: float = 20
     """Where a patch costs ten rollouts. It grows with the square root of that price, which is
     how a sample is best split between more draws and a closer look at each."""
-    narrow_rollouts: float = 0.45
+    narrow_rollouts: float = 0.6
     """The share of those that a narrow patch needs, since only its pattern's cases matter."""
     survey: float = 0.2
     """The most of all rollouts that goes into finding failures on the seed."""

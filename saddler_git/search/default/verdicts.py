@@ -71,7 +71,11 @@ class Verdicts:
         if measured and estimates.pays(number):
             if self._last or estimates.helps(number) > 1 - priors.doubt:
                 return "accepted"
-        elif measured and estimates.upside(number) < priors.upkeep and not estimates.fixes(number):
+        elif (
+            measured
+            and estimates.upside(number) < priors.upkeep
+            and not estimates.is_promising(number)
+        ):
             return "rejected"
         return "inconclusive" if self._last else None
 
