@@ -119,6 +119,8 @@ class OptimizerSettings(Section, frozen=True):
     model: str | dict[str, str] | None = None
     timeout: Positive | dict[str, Positive] = 1800
     price: Price | None = None
+    try_rollouts: Annotated[int, Meta(ge=0)] = 6
+    """The most rollouts that one session may run with its `try` tool."""
     options: dict[str, object] = {}
     """The section's other keys: the provider's own, which it checks."""
 

@@ -14,6 +14,8 @@ from saddler_git.model.money import Budget, Spend
 from saddler_git.model.steps import Rollout, Session
 
 _ROUNDING = 1e-9
+_TRY_SHARE = 0.1
+"""Of what is left, the most that sessions spend on tries. The rest must measure their patches."""
 
 
 class _UsageLimit:
@@ -60,6 +62,7 @@ class BudgetGuard:
         self._in_flight: Counter[str] = Counter()
         self._allowances: list[float] = []
         """The dollars that each running session may spend."""
+        self._trying = False
         self._changed = threading.Condition()
         self._unenforceable: UsageError | None = None
         steps = list(paid)
@@ -99,7 +102,7 @@ class BudgetGuard:
         """Wait until a step of this kind fits, as it may once the running ones have ended."""
         with self._changed:
             while limit := self._blocking_limit(kind):
-                if not self._in_flight.total():
+                if not self._competing(kind).total():
                     raise OutOfBudget(limit)
                 self._changed.wait()
             self._in_flight[kind] += 1
@@ -123,6 +126,38 @@ class BudgetGuard:
                     self._allowances.append(allowance)
                     admitted.callback(self._release, allowance)
             yield allowance
+
+    def set_aside_for_tries(
+        self, cap: int, allowance: float | None, parallel: int
+    ) -> tuple[int, float | None]:
+        """How many rollouts a session may run, and what they leave of its dollars."""
+        with self._changed:
+            room, limit = [], self.budget.rollouts
+            if limit is not None:
+                room.append((limit - self._spend.rollouts) / parallel)
+            for each in self._limits.values():
+                left = allowance if each.name == "usd" else each.left(self._in_flight) / parallel
+                if price := each.highest.get("rollout"):
+                    room.append((left or 0.0) / price)
+            most = max(0, min([cap, *(int(_TRY_SHARE * rollouts) for rollouts in room)]))
+            if allowance is None:
+                return most, None
+            return most, allowance - most * self._limits["usd"].highest.get("rollout", 0.0)
+
+    @contextmanager
+    def trying(self) -> Iterator[None]:
+        """Rollouts in this block were set aside, and wait for no session: one waits for them."""
+        self._trying = True
+        try:
+            yield
+        finally:
+            self._trying = False
+
+    def _competing(self, kind: str) -> Counter[str]:
+        """The running steps that a step of this kind may have to wait for."""
+        if self._trying and kind == "rollout":
+            return Counter(rollout=self._in_flight["rollout"])
+        return self._in_flight
 
     def _allowance(self, kind: str, parallel: int) -> float | None:
         if (left := self.usd_left) is None:
@@ -152,11 +187,16 @@ class BudgetGuard:
             return "minutes"
         if kind == "rollout" and budget.rollouts is not None and rollouts >= budget.rollouts:
             return "rollouts"
-        if self._allowances and (left := self.usd_left) is not None:
+        competing = self._competing(kind)
+        if (
+            competing is self._in_flight
+            and self._allowances
+            and (left := self.usd_left) is not None
+        ):
             needed = self._limits["usd"].highest.get(kind, 0.0)
             if left <= _ROUNDING or needed > left + _ROUNDING:
                 return "usd"
-        full = (g.name for g in self._limits.values() if not g.admits(kind, self._in_flight))
+        full = (g.name for g in self._limits.values() if not g.admits(kind, competing))
         return next(full, None)
 
 

@@ -4,10 +4,13 @@ from collections.abc import Iterator
 
 import msgspec
 
+from saddler_git.engine.patch_checks import PatchChecks
 from saddler_git.model.facts import Doubted, Fact, GivenUp
 from saddler_git.model.history import History
+from saddler_git.model.patches import Patch
 from saddler_git.model.steps import Session
 from saddler_git.model.tasks import Diagnose, Diagnosis
+from saddler_git.model.text import one_line
 
 
 def diagnosis_of(session: Session) -> Diagnosis | None:
@@ -17,6 +20,32 @@ def diagnosis_of(session: Session) -> Diagnosis | None:
 def gave_up(session: Session) -> bool:
     told = diagnosis_of(session)
     return told is not None and bool(told.give_up.strip())
+
+
+def patch_of(
+    task: Diagnose,
+    told: Diagnosis,
+    tree: str,
+    iteration: int,
+    checks: PatchChecks,
+    history: History,
+) -> Patch | None:
+    """The patch that a reply describes, not yet checked. None if its author gave up."""
+    if told.give_up.strip():
+        return None
+    files = checks.changed(task.parent.tree, tree)
+    return Patch(
+        tree=tree,
+        iteration=iteration,
+        title=told.title,
+        diagnosis=told.diagnosis,
+        patch_type=checks.patch_type(told.patch_type, task.patch_types, files) or told.patch_type,
+        explanation="\n\n".join(filter(None, (told.explanation, told.prediction))),
+        files=files,
+        broad=told.broad,
+        lesson=one_line(told.lesson),
+        pattern=_chosen_pattern(told, history),
+    )
 
 
 def facts_of(task: Diagnose, session: Session, history: History) -> Iterator[Fact]:
@@ -31,7 +60,7 @@ def facts_of(task: Diagnose, session: Session, history: History) -> Iterator[Fac
         yield GivenUp(task.pattern, tuple(dict.fromkeys(failed)), told.give_up.strip())
 
 
-def chosen_pattern(told: Diagnosis, history: History) -> str | None:
+def _chosen_pattern(told: Diagnosis, history: History) -> str | None:
     """The known pattern that the reply gives by its name or its number."""
     if told.pattern in history.patterns:
         return str(told.pattern)

@@ -1,6 +1,7 @@
 """The `Lab` that users' searches run in: real rollouts, real sessions, real commits."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import count
 from typing import cast
 
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 
 from saddler_git.engine.budget import BudgetGuard
 from saddler_git.engine.components import Components
+from saddler_git.engine.likeness import Likeness
 from saddler_git.engine.patch_checks import PatchChecks
 from saddler_git.engine.patches import RoundPatches
 from saddler_git.engine.progress import Progress
@@ -63,6 +65,13 @@ class RunLab:
 
     def fresh(self) -> int:
         return self.dice.repeat("round", self.history.round, next(self._fresh))
+
+    def most_alike(self, cases: Sequence[str], among: Sequence[str]) -> str | None:
+        return self._likeness.most_alike(cases, among)
+
+    @cached_property
+    def _likeness(self) -> Likeness:
+        return Likeness(self._components.cases.of("train"))
 
     def run(self, trials: Sequence[Trial], stage: str) -> list[Rollout]:
         return self._rollouts.run(trials, stage)

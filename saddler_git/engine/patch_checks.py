@@ -34,6 +34,23 @@ class PatchChecks:
             return f"Only harness files may change, and these are not: {listed(outside)}"
         return "\n".join(self._components.limits.check(changes)) or self.verify(tree)
 
+    def changed(self, parent: str, tree: str) -> tuple[str, ...]:
+        return tuple(self._components.repository.changed(parent, tree))
+
+    def repairable(self, parent: str, refused: str) -> str | None:
+        """`parent` with a refused patch's edits to harness files, which a second try can repair.
+
+        It could not undo any other edit, since it may write no other file. None if there are none.
+        """
+        repository = self._components.repository
+        links = {change.path for change in repository.changes(parent, refused) if change.link}
+        kept = {
+            path: after
+            for path, (_, after) in repository.changed(parent, refused).items()
+            if self._scope.component(path) and path not in links
+        }
+        return repository.amended(parent, kept) if kept else None
+
     def patch_type(
         self, claimed: PatchType, allowed: Sequence[PatchType], files: Sequence[str]
     ) -> PatchType | None:

@@ -58,9 +58,12 @@ class RolloutScheduler:
         rollout = self.ledger.rollouts.get(self.components.key(trial))
         return rollout if rollout and (rollout.score is not None or rollout.unjudged) else None
 
-    def run(self, trials: Sequence[Trial], stage: str) -> list[Rollout]:
-        """One rollout for each trial. Those that ended are stored even if this raises."""
-        positions = {trial: next(self.positions) for trial in trials}
+    def run(self, trials: Sequence[Trial], stage: str, in_order: bool = True) -> list[Rollout]:
+        """One rollout for each trial. Those that ended are stored even if this raises.
+
+        Rollouts that a resumed round may not ask for again must not be `in_order`.
+        """
+        positions = {trial: next(self.positions) if in_order else -1 for trial in trials}
         found = self._reuse(positions)
         missing = [trial for trial in positions if trial not in found]
         self.budget_guard.require(len(missing))

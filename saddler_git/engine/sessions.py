@@ -15,11 +15,12 @@ from uuid import uuid4
 import msgspec
 from msgspec.structs import replace
 
-from saddler_git.engine.diagnoses import chosen_pattern
+from saddler_git.engine.diagnoses import patch_of
 from saddler_git.engine.patch_checks import PatchChecks
 from saddler_git.engine.progress import Progress
 from saddler_git.engine.rollouts import RolloutScheduler
 from saddler_git.engine.run import Run
+from saddler_git.engine.tries import Tries
 from saddler_git.evodag.git import GitError
 from saddler_git.evodag.workspace import Workspace
 from saddler_git.model.candidates import Candidate
@@ -28,8 +29,8 @@ from saddler_git.model.money import FREE, Usage
 from saddler_git.model.patches import Patch
 from saddler_git.model.steps import Rollout, Session
 from saddler_git.model.tasks import AnyTask, Diagnose, Diagnosis, Resolve
-from saddler_git.model.text import one_line
 from saddler_git.model.value import digest
+from saddler_git.optimizer.trying import RunCases
 from saddler_git.process.scratch import Scratch
 
 _TRIES, _TRIES_TO_STORE = 3, 10
@@ -46,6 +47,8 @@ class SessionRequest:
     """Why the attempt before this one gave no usable patch."""
     overflowed_after: int | None = None
     """Of the attempt before this one, so that this one is shown less."""
+    refused_tree: str | None = None
+    """What the attempt before this one left in its workspace."""
 
 
 class SessionScheduler:
@@ -75,7 +78,7 @@ class SessionScheduler:
         name = digest(self._run.history.round, task.key_name, what, refused and refused.key)
         self._asked[name] += 1
         key, iteration = digest(name, self._asked[name]), self._budget_guard.spend.iterations
-        before = (refused.problem, refused.overflowed_after) if refused else ()
+        before = (refused.problem, refused.overflowed_after, refused.tree) if refused else ()
         return SessionRequest(task, key, next(self._rollouts.positions), iteration, *before)
 
     def stored(self, request: SessionRequest) -> Session | None:
@@ -108,11 +111,12 @@ class SessionScheduler:
 
     def _attempt(self, request: SessionRequest, parallel: int) -> Session:
         """Run one session and store it. One that must be repeated is stored under a random key."""
-        task, began = request.task, monotonic()
+        task, began, edits = request.task, monotonic(), self._refused_edits(request)
         with (
-            self._budget_guard.admit_session(task.kind, parallel) as max_usd,
+            self._budget_guard.admit_session(task.kind, parallel) as allowance,
             self._run.ledger.traces.draft() as trace,
-            self._workspace(task) as (folder, workspace),
+            self._workspace(edits or _tree_to_edit(task)) as (folder, workspace),
+            self._tries(request, workspace, allowance, parallel) as (try_cases, max_usd),
         ):
             result = self._optimizer.run(
                 task,
@@ -123,6 +127,8 @@ class SessionScheduler:
                 refusal=request.refusal,
                 overflowed_after=request.overflowed_after,
                 verify=partial(self._verify, task, workspace) if workspace else None,
+                try_cases=try_cases,
+                refused_edits=edits,
                 max_usd=max_usd,
             )
             cut_off = self._closing.is_set() and result.status == "failed"
@@ -164,13 +170,31 @@ class SessionScheduler:
             raise UsageError(result.problem)
         return session
 
+    def _refused_edits(self, request: SessionRequest) -> str | None:
+        if not request.refused_tree:
+            return None
+        return self._checks.repairable(_tree_to_edit(request.task), request.refused_tree)
+
     @contextmanager
-    def _workspace(self, task: AnyTask) -> Iterator[tuple[Path, Workspace | None]]:
-        """The session's folder, with a tree checked out in it if the task edits one."""
+    def _tries(
+        self, request: SessionRequest, workspace: Workspace | None, usd: float | None, parallel: int
+    ) -> Iterator[tuple[RunCases | None, float | None]]:
+        """The session's `try` tool, if it gets one, and what that leaves of its dollars."""
+        task, cap = request.task, self._components.project.settings.optimizer.try_rollouts
+        most, usd_left = self._budget_guard.set_aside_for_tries(cap, usd, parallel)
+        if not (most and workspace and isinstance(task, Diagnose)):
+            yield None, usd
+            return
+        dice = self._run.history.started.dice
+        with closing(Tries(self._rollouts, self._checks, dice, task, request.key, most)) as tries:
+            yield lambda cases: tries.run(workspace.snapshot(), cases), usd_left
+
+    @contextmanager
+    def _workspace(self, tree: str) -> Iterator[tuple[Path, Workspace | None]]:
+        """The session's folder, with `tree` checked out in it unless that is empty."""
         with self._scratch.folder() as folder:
             (folder / self._components.project.prefix).mkdir(parents=True, exist_ok=True)
             repository, shown = self._components.repository, self._optimizer.access.shows_file
-            tree = _tree_to_edit(task)
             yield folder, Workspace(repository, tree, folder, shown) if tree else None
 
     def _verify(self, task: AnyTask, workspace: Workspace) -> str | None:
@@ -184,7 +208,12 @@ class SessionScheduler:
 
         def store() -> tuple[str, Patch | None]:
             self._run.backups.keep(tree := workspace.snapshot(), self._run.history.seed.tree)
-            return tree, self._patch(request, reply, tree)
+            if not (isinstance(request.task, Diagnose) and reply):
+                return tree, None
+            told, history = msgspec.convert(reply, Diagnosis), self._run.history
+            return tree, patch_of(
+                request.task, told, tree, request.iteration, self._checks, history
+            )
 
         for _ in range(_TRIES_TO_STORE):
             try:
@@ -192,29 +221,6 @@ class SessionScheduler:
             except GitError:
                 self._run.backups.restore()  # the parent's objects may be pruned too
         return store()
-
-    def _patch(
-        self, request: SessionRequest, reply: dict[str, object] | None, tree: str
-    ) -> Patch | None:
-        if not (isinstance(task := request.task, Diagnose) and reply):
-            return None
-        if (told := msgspec.convert(reply, Diagnosis)).give_up.strip():
-            return None
-        files = tuple(self._components.repository.changed(task.parent.tree, tree))
-        kind = self._checks.patch_type(told.patch_type, task.patch_types, files) or told.patch_type
-        explanation = "\n\n".join(filter(None, (told.explanation, told.prediction)))
-        return Patch(
-            tree,
-            request.iteration,
-            told.title,
-            told.diagnosis,
-            kind,
-            explanation,
-            files,
-            broad=told.broad,
-            lesson=one_line(told.lesson),
-            pattern=chosen_pattern(told, self._run.history),
-        )
 
 
 def _tree_to_edit(task: AnyTask) -> str:

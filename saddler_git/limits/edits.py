@@ -27,6 +27,13 @@ class Edit:
     def added(self) -> "Lines":
         return Lines(_extra_lines(self.after, self.before))
 
+    def line_number(self, added: int) -> int:
+        """Of one of the added lines, in the new file."""
+        lines = enumerate(self.after.split("\n"), 1)
+        return next(
+            n for n, line in lines if self.added.all[added] in map(str.strip, line.splitlines())
+        )
+
     @cached_property
     def removed(self) -> "Lines":
         return Lines(_extra_lines(self.before, self.after))

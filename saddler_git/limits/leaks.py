@@ -5,11 +5,11 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from saddler_git.limits.edits import Edit
-from saddler_git.limits.phrases import NGRAM, PhraseIndex, Words, leaves, ngrams, words_of
+from saddler_git.limits.phrases import NGRAM, PhraseIndex, Words, leaves, ngrams, signs_of, words_of
 from saddler_git.model.cases import SPLITS, Cases
 
 MIN_SHARED = 3
@@ -43,14 +43,18 @@ class LeakCheck:
             return
         verbatim = "\n".join(texts)
         new, old = PhraseIndex(verbatim, self._vocabulary), PhraseIndex(known, self._vocabulary)
-        found: dict[tuple[str, str], CaseWords | None] = {}
         leaks = (*self._ids(new, old, verbatim), *self._answers(new, old), *self._pairs(new, old))
-        ends = list(accumulate(len(words_of(text)) for text in texts[:-1])) if leaks else []
+        if not leaks:
+            return
+        lines = [(edit, place) for edit in edits for place in range(len(edit.added.all))]
+        ends = list(accumulate(len(words_of(edit.added.all[place])) for edit, place in lines))
+        reported = set()
         for leak in leaks:
-            found.setdefault((edits[bisect_right(ends, leak.at)].path, leak.what), leak.case)
-        for (path, what), case in found.items():
-            named = f" ({case.id})" if case and case.split == "train" else ""
-            yield f"{path} copies {what}{named}."
+            edit, place = lines[bisect_right(ends, leak.at)]
+            if (edit.path, leak.what) not in reported:
+                reported.add((edit.path, leak.what))
+                named = f" ({leak.case.id})" if leak.case and leak.case.split == "train" else ""
+                yield f"{edit.path} copies {leak.what}{named}, in line {edit.line_number(place)}."
 
     @cached_property
     def _all(self) -> list[CaseWords]:
@@ -101,7 +105,8 @@ class LeakCheck:
         examples = {ngram for case, quoted in quotes if self._is_example(case) for ngram in quoted}
         for case, quoted in quotes:
             own = [ngram for ngram in quoted if count[ngram] < MIN_SHARED and ngram not in examples]
-            starts = [next(new.find(ngram)) for ngram in own if ngram not in old]
+            fresh = [ngram for ngram in own if ngram not in old]
+            starts = list(_copies(self._cases[case.id].input, fresh, new)) if fresh else []
             if starts and _is_answered(case, new, min(starts)):
                 yield Leak(min(starts), "a case's input with its answer", case)
 
@@ -129,6 +134,23 @@ def _quoted(case: CaseWords, text: PhraseIndex) -> set[Words]:
         return text.positions(NGRAM).keys() & ngrams(case.input, NGRAM)
     is_distinctive = len(case.input) >= 3 or len("".join(case.input)) >= 8
     return {case.input} if is_distinctive and case.input in text else set()
+
+
+def _copies(field: object, phrases: Sequence[Words], text: PhraseIndex) -> Iterator[int]:
+    """Where the text has a phrase of the input with the same brackets and operators inside it.
+
+    A copy of a list or a mapping may add any of those between its values.
+    """
+    source = " ".join(leaves(field))
+    words, signs, length = words_of(source), signs_of(source), len(phrases[0])
+    places = {ngram: place for place, ngram in enumerate(ngrams(words, length))}
+    for phrase in phrases:
+        own = signs[places[phrase] + 1 : places[phrase] + length]
+        any_will_do = not (isinstance(field, str) or any(own))
+        same = (
+            at for at in text.find(phrase) if any_will_do or text.signs[at + 1 : at + length] == own
+        )
+        yield from islice(same, 1)
 
 
 def _is_answered(case: CaseWords, text: PhraseIndex, start: int) -> bool:

@@ -9,13 +9,22 @@ Words = tuple[str, ...]
 
 NGRAM = 8
 """This many equal words in a row count as a copy."""
+_WORD = re.compile(r"\d+(?:\.\d+)?|[+*/^]|[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+")
+_NO_SIGN = re.compile(r"[^()\[\]{}<>=&|]+")
 
 
 def words_of(text: str) -> Words:
     """Numbers lose their separators, and each Chinese or Japanese character is a word."""
-    plain = re.sub(r"\\[nrt]", " ", re.sub(r",(?<=\d,)(?=\d{3}\b)", "", text.casefold()))
-    words = re.findall(r"\d+(?:\.\d+)?|[+*/^]|[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+", plain)
-    return tuple(map(sys.intern, words))
+    return tuple(map(sys.intern, _WORD.findall(_plain(text))))
+
+
+def signs_of(text: str) -> Words:
+    """The brackets and operators before each word. They tell one formula from another."""
+    return tuple(_NO_SIGN.sub("", gap) for gap in _WORD.split(_plain(text)))
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"\\[nrt]", " ", re.sub(r",(?<=\d,)(?=\d{3}\b)", "", text.casefold()))
 
 
 def leaves(value: object) -> Iterator[str]:
@@ -44,6 +53,10 @@ class PhraseIndex:
     @cached_property
     def words(self) -> Words:
         return words_of(self._text)
+
+    @cached_property
+    def signs(self) -> Words:
+        return signs_of(self._text)
 
     @cached_property
     def _vocabulary(self) -> set[str]:

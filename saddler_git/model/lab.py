@@ -32,6 +32,9 @@ class Lab(Protocol):
     def fresh(self) -> int:
         """A repeat that no other measurement has. Use one for both sides of a pair."""
 
+    def most_alike(self, cases: Sequence[str], among: Sequence[str]) -> str | None:
+        """The train case of `among` whose input is most like theirs. None if none is like them."""
+
     def run(self, trials: Sequence[Trial], stage: str) -> list[Rollout]:
         """Outages are retried. A rollout that stays invalid has no score."""
 

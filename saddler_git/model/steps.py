@@ -14,6 +14,9 @@ SessionKind = Literal[
     "diagnose", "reflect", "evolve", "extract", "normalize", "score", "explore", "judge"
 ]
 
+TRY = "try"
+"""The stage of rollouts that a patch's author asks for. They are no evidence for or against it."""
+
 
 class Trial(NamedTuple):
     """A rollout that is asked for."""

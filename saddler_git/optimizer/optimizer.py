@@ -22,6 +22,7 @@ from saddler_git.optimizer.session.runner import SessionRunner
 from saddler_git.optimizer.session.spec import INTERRUPTED, SessionResult, SessionSpec
 from saddler_git.optimizer.task_inputs import InputWriter
 from saddler_git.optimizer.tools import Action, editing, reading, verifying
+from saddler_git.optimizer.trying import RunCases, trying
 from saddler_git.process.scratch import Scratch
 
 Editing = Diagnose | Resolve
@@ -73,12 +74,15 @@ class Optimizer:
         iteration: int,
         refusal: str = "",
         verify: Callable[[], str | None] | None = None,
+        try_cases: RunCases | None = None,
+        refused_edits: str | None = None,
         max_usd: float | None = None,
         overflowed_after: int | None = None,
     ) -> SessionResult:
         """`workspace` is laid out like the repository. The transcript is written into `trace`.
 
-        `overflowed_after` is from the result of the try before this one.
+        `overflowed_after` is from the result of the try before this one. `refused_edits` is the
+        tree in `workspace`, if that holds the edits of that try.
         """
         max_read = None
         if overflowed_after is not None:
@@ -94,6 +98,14 @@ class Optimizer:
             inputs = InputWriter(self._cases, access, self._traces).write(task, history, evidence)
             variables = self._variables(history, access, workspace, refusal)
             variables |= {"evidence": evidence, "history": past, "edits": edits, **inputs.variables}
+            variables["refused_edits"] = bool(refused_edits)
+            if refused_edits and isinstance(task, Diagnose):
+                diff = access.diff(task.parent.tree, refused_edits)
+                (evidence / "refused.diff").write_bytes(diff)
+            actions = self._actions(task, access, workspace, readable, verify)
+            if try_cases:
+                actions.append(trying(try_cases, access, self._traces, evidence / "tries"))
+            request = {**inputs.request, "refusal": variables["refusal"]}
             fill = partial(
                 self._trees.extract, history.head.tree, workspace, self.access.shows_file
             )
@@ -101,11 +113,11 @@ class Optimizer:
                 kind=task.kind,
                 prompt=self._prompts.render(inputs.template, task.reply, variables),
                 reply=task.reply,
-                request={**inputs.request, **({"history": str(past)} if past else {})},
+                request=request | ({"history": str(past)} if past else {}),
                 workspace=workspace,
                 readable=readable,
                 fill_workspace=None if edits else fill,
-                actions=self._actions(task, access, workspace, readable, verify),
+                actions=actions,
                 iteration=iteration,
                 max_usd=max_usd,
                 max_read=max_read,

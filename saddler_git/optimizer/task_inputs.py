@@ -1,13 +1,17 @@
 """Each task's inputs to its session: evidence files, prompt variables and request fields."""
 
 import shutil
+import stat
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
+from saddler_git.model.candidates import Candidate
 from saddler_git.model.cases import Cases
+from saddler_git.model.facts import PatternState
 from saddler_git.model.history import History
 from saddler_git.model.money import Budget
 from saddler_git.model.patches import PATCH_TYPES
@@ -28,7 +32,7 @@ from saddler_git.model.value import Value
 from saddler_git.optimizer.history_files import describe
 from saddler_git.optimizer.read_access import ReadAccess
 
-LATEST_SCORES = 20
+LATEST_SCORES, LATEST_CAUSES = 20, 5
 
 
 class ShownRollout(Value, frozen=True):
@@ -44,6 +48,18 @@ class ShownRollout(Value, frozen=True):
     """Whose rollout it is. None for a tree that is no candidate, such as a pending patch."""
     scores: list[dict[str, float | None]]
     """The case's latest scores, oldest first, each with its candidate."""
+
+
+class ShownPattern(Value, frozen=True):
+    number: int
+    """By which a reply can choose it."""
+    pattern: str
+    size: int
+    """The train cases in which it was seen."""
+    state: PatternState
+    attempts: int
+    cases: list[str]
+    """Those of them that the session may read."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +92,7 @@ class InputWriter:
                 evidence = self._rollouts(history, folder, task.failures)
                 return TaskInputs("extract", {"count": len(evidence)}, {"evidence": evidence})
             case Normalize():
-                return _normalize(task, folder)
+                return _normalize(task, history, set(self.cases.ids["train"]), folder)
             case Rate():
                 _write(folder / "patterns.jsonl", ({"pattern": name} for name in task.patterns))
                 variables = {"count": len(task.patterns), "head": history.head.number}
@@ -85,16 +101,35 @@ class InputWriter:
                 return self._explore(task, history)
 
     def _diagnose(self, task: Diagnose, history: History, folder: Path) -> TaskInputs:
-        evidence = self._rollouts(history, folder, task.evidence)
+        evidence = self._rollouts(history, folder, task.evidence, parent=task.parent)
+        _write(folder / "known.jsonl", patterns := self._patterns(history))
         variables = {
             "parent": task.parent.number,
             "count": len(evidence),
+            "not_from_parent": [e for e in evidence if e.candidate != task.parent.number],
+            "known_patterns": len(patterns),
             "pattern": task.pattern and self.access.pattern(task.pattern),
             "aim": task.aim,
             "patch_types": {name: PATCH_TYPES[name][1] for name in task.patch_types},
         }
-        request = {"patch_types": task.patch_types, "evidence": evidence}
+        request: dict[str, object] = {"patch_types": task.patch_types, "evidence": evidence}
+        request |= {"parent": task.parent.number, "known_patterns": patterns}
         return TaskInputs("diagnose", variables, request)
+
+    def _patterns(self, history: History) -> list[ShownPattern]:
+        """The open ones first, and the largest of them first."""
+        patterns = [
+            ShownPattern(
+                number,
+                self.access.pattern(pattern.name),
+                len(pattern.cases),
+                pattern.state,
+                len(pattern.attempts),
+                list(filter(self.access.shows, pattern.cases)),
+            )
+            for number, pattern in enumerate(history.patterns.values())
+        ]
+        return sorted(patterns, key=lambda each: (each.state != "open", -each.size))
 
     def _reflect(self, task: Reflect, history: History, folder: Path) -> TaskInputs:
         sides = ["before"] * len(task.before) + ["after"] * len(task.after)
@@ -124,11 +159,17 @@ class InputWriter:
         return TaskInputs("explore", variables)
 
     def _rollouts(
-        self, history: History, folder: Path, rollouts: Sequence[Rollout], sides: Sequence[str] = ()
+        self,
+        history: History,
+        folder: Path,
+        rollouts: Sequence[Rollout],
+        sides: Sequence[str] = (),
+        parent: Candidate | None = None,
     ) -> list[ShownRollout]:
         """Write each shown rollout under its index in `rollouts`, by which replies refer to it."""
         evidence, index = [], []
         numbers = {each.tree: each.number for each in reversed(history.candidates)}
+        numbers |= {parent.tree: parent.number} if parent else {}  # a revert repeats a tree
         scores: dict[str, list[dict[str, float | None]]] = {r.case: [] for r in rollouts}
         for past in history.rollouts:
             if past.case in scores and past.score is not None:
@@ -151,23 +192,39 @@ class InputWriter:
 
     def _copy_files(self, folder: Path, rollout: Rollout) -> Path:
         case, trace = self.cases[rollout.case], folder / "trace"
-        trace.mkdir(parents=True)
-        self.traces.copy(rollout.key, trace)
+        copy_trace(self.traces, rollout, trace)
         if case.files:
             shutil.copytree(case.files, folder / "files", symlinks=True)
         return trace
 
 
-def _normalize(task: Normalize, folder: Path) -> TaskInputs:
+def _normalize(task: Normalize, history: History, train: set[str], folder: Path) -> TaskInputs:
     symptoms = [
         {"number": number, "symptom": symptom.symptom, "cause": symptom.cause}
         for number, symptom in enumerate(task.symptoms)
     ]
+    known = ({"pattern": name, "causes": _causes(history, name, train)} for name in task.known)
     _write(folder / "symptoms.jsonl", symptoms)
-    _write(folder / "known.jsonl", ({"pattern": name} for name in task.known))
+    _write(folder / "known.jsonl", known)
     return TaskInputs(
         "normalize", {"count": len(symptoms)}, {"symptoms": symptoms, "known": task.known}
     )
+
+
+def _causes(history: History, pattern: str, train: set[str]) -> list[str]:
+    sightings = history.patterns[pattern].sightings if pattern in history.patterns else []
+    causes = (each.cause for each in sightings if each.cause and each.case in train)
+    return list(dict.fromkeys(causes))[-LATEST_CAUSES:]
+
+
+def copy_trace(traces: Traces, rollout: Rollout, folder: Path) -> None:
+    """The modes in `saddler.json` are written as `ls` does, since a number reads as a size."""
+    folder.mkdir(parents=True)
+    traces.copy(rollout.key, folder)
+    with suppress(OSError, ValueError, KeyError):  # there is no record, or it lists no file
+        record = msgspec.json.decode((path := folder / "saddler.json").read_bytes())
+        record["files"] = {name: stat.filemode(mode) for name, mode in record["files"].items()}
+        path.write_bytes(msgspec.json.format(msgspec.json.encode(record)))
 
 
 def _write(path: Path, lines: Iterable[object]) -> None:

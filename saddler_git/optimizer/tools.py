@@ -74,6 +74,18 @@ class Verify(Arguments, frozen=True):
     """
 
 
+class Try(Arguments, frozen=True):
+    """Run the agent, as the working folder stands, on cases of your evidence.
+
+    This costs money, and a session may run only a few rollouts. It shows whether your change takes
+    effect. A pass does not count for the patch, which is measured afresh on other cases too.
+    """
+
+    cases: Annotated[
+        tuple[Text, ...], Meta(description="Their ids. Leave it out for those that failed.")
+    ] = ()
+
+
 @dataclass(frozen=True)
 class Action:
     name: str

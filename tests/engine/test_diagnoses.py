@@ -44,3 +44,43 @@ def test_giving_up_and_doubts_are_recorded_once_also_after_a_kill(tmp_path):
     toy.saddler("iterate", code=None)
     assert (events(toy, "given-up"), events(toy, "doubted")) == before
     assert toy.paid("session").count("session 1") == 1
+
+
+SAYS_MORE = """
+if request["kind"] == "diagnose":
+    other = request["known_patterns"][-1]
+    open("tool.txt", "a").write("know ants\\nknow bees\\nknow cats\\n")
+    told = {"broad": True, "lesson": "Teach it.", "pattern": other["number"]}
+    reply(title="All", diagnosis=str(other["number"]), patch_type="tool-fix", **told)
+"""
+
+
+def test_a_patch_can_be_broad_carry_a_lesson_and_choose_its_pattern(tmp_path):
+    toy = Toy.make(tmp_path, optimizer=SAYS_MORE, sizes=(3, 1, 1), search={"preset": "default"})
+    toy.saddler("iterate", "--iterations", 1)
+    [proposed] = events(toy, "proposed")
+    names = list(dict.fromkeys(each["pattern"] for each in events(toy, "sighted")))
+    assert proposed["patch"]["broad"]
+    assert proposed["pattern"] == names[int(proposed["patch"]["diagnosis"])] != names[0]
+    assert {"text": "Teach it.", "cases": proposed["shown"], "candidate": 1} in toy.json("lessons")
+
+
+REPAIRS = """
+if request["kind"] == "diagnose" and not request["refusal"]:
+    open("tool.txt", "a").write("know ants\\nknow bees\\nknow cats\\nsudo make\\n")
+    open("notes.txt", "w").write("No harness file.")
+    reply(title="First", diagnosis="", patch_type="tool-fix")
+if request["kind"] == "diagnose":
+    assert "still in your working folder" in request["prompt"]
+    text = open("tool.txt").read()
+    open("tool.txt", "w").write(text.replace("sudo make\\n", ""))
+    reply(title="Second", diagnosis="", patch_type="tool-fix")
+"""
+
+
+def test_a_second_try_starts_from_the_refused_edits_to_the_harness(tmp_path):
+    toy = Toy.make(tmp_path, optimizer=REPAIRS, sizes=(3, 1, 1))
+    toy.saddler("iterate", "--iterations", 2)
+    [_, patch] = toy.json("log")
+    assert (patch["title"], patch["files"]) == ("Second", ["tool.txt"])
+    assert toy.known(patch["commit"]) == {"ants", "bees", "cats"}

@@ -142,16 +142,31 @@ def test_a_secret_is_refused_without_being_printed_or_tried(template, secret, mo
     ],
 )
 def test_a_copied_case_is_refused_and_named_only_if_in_train(text, what):
-    assert check(text, "p.md") == [f"p.md copies {what}."]
+    assert check(text, "p.md", before="One.\n\n") == [f"p.md copies {what}, in line 3."]
     is_example = "(" in what and "the id" not in what
     assert bool(check(text, "p.md", allow_examples=True)) != is_example
+
+
+@pytest.mark.parametrize(
+    ("given", "text", "is_copy"),
+    [
+        ("( not False ) or ( True ) is", "True and not ( False or True ) is False. True", False),
+        ("( not False ) or ( True ) is", "`(not False) or (True)` is True", True),
+        ({"q": "( not False ) or ( True ) is"}, "not ( False or True ) is False. True", False),
+        ("Is 12 < 40 or not?", "Is 12 > 40 or not? True", False),
+        ("not False or True is", "not ( False or True ) is not True", False),
+        ([[31, 52], [73, 94]], "[[31, 52], [73, 94]]: True", True),
+    ],
+)
+def test_other_brackets_or_operators_make_another_example(given, text, is_copy):
+    assert bool(check(text, "p.md", cases=Cases({"train": [Case("1", given, True)]}))) == is_copy
 
 
 def test_a_table_of_plain_answers_is_refused_whatever_its_keys():
     train = [Case(str(i), f"q{i}", 100 + 7 * i) for i in range(20)]
     table = json.dumps({f"{i:x}z": case.expected for i, case in enumerate(train)})
     assert check(table, cases=Cases({"train": train})) == [
-        "tools/a.py copies the answers of many cases."
+        "tools/a.py copies the answers of many cases, in line 1."
     ]
 
 

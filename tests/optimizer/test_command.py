@@ -56,6 +56,8 @@ json.dump(request, open("seen.json", "w"))
         "expected": "2",
         "score": 0,
         "feedback": "Feedback on sum-1.",
+        "candidate": 0,
+        "scores": [],
     }
 
 
@@ -70,7 +72,7 @@ def test_no_reply_declines_for_free_whatever_the_price(study):
         ({"cost_usd": 0.5, "tokens": 9}, Usage(0.5, Tokens(unsplit=9))),
         ({"tokens": {"input": 10**6, "output": 10**6}}, Usage(3.0, Tokens(10**6, 0, 10**6))),
         ({"cost_usd": -1}, Usage()),
-        ({"cost_usd": 1, "tokens": {"total": 5}}, Usage(1.0)),
+        ({"cost_usd": 1, "tokens": {"total": 5}}, Usage(1.0, Tokens(unsplit=5))),
         ({"tokens": {"input": -5, "output": 0}}, Usage()),
         ("nonsense", Usage()),
     ],

@@ -85,18 +85,29 @@ def test_it_has_our_tools_alone_and_gets_one_more_try_at_a_reply(scripted, provi
     key = str(repo.path / "keys/answers.txt")
     own = {"claude": Call("Read", file_path=key), "copilot": Call("view", path=key)}
     own = own.get(provider, Call("exec_command", cmd=f"cat {key}"))
-    steps = [Call("verify"), own, '{"title": "Be exact"}', "Sorry.", REPLY]
+    steps = [
+        Call("verify"),
+        Call("try", cases=["sum-2"]),
+        own,
+        '{"title": "Be exact"}',
+        "Sorry.",
+        REPLY,
+    ]
     with scripted(steps, {"model": "scripted"}) as (study, server):
-        answer = study.run(verify=lambda: "Line 3 copies dev-secret.")
+        answer = study.run(
+            verify=lambda: "Line 3 copies dev-secret.",
+            try_cases=lambda cases: [study.rollout(case, 0.5) for case in cases],
+        )
     ours = {f"{verb}_file" for verb in ("read", "write", "edit", "delete")}
-    ours |= {"list_files", "search_files", "verify"}
+    ours |= {"list_files", "search_files", "verify", "try"}
     assert {tool.rpartition("__")[2] for tool in server.requests[0].tools} == ours
     assert "a-dummy-key" in str(server.requests[0].headers)
     assert "Line 3 copies [an unseen case]." in server.requests[1].results[0]
-    assert "missing required field `diagnosis`" in server.requests[3].prompt
-    assert ANSWER_KEY not in str(server.requests[3].body)
+    assert "sum-2: score 0.5" in str(server.requests[2].results)
+    assert "missing required field `diagnosis`" in server.requests[4].prompt
+    assert ANSWER_KEY not in str(server.requests[4].body)
     assert (answer.status, answer.attempted, answer.model) == ("failed", True, "scripted")
-    assert_paid_for(answer, 4)
+    assert_paid_for(answer, 5)
 
 
 @models

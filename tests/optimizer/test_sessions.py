@@ -18,6 +18,7 @@ from saddler_git.model.facts import Attacked, Rated, Scored, Sighted
 from saddler_git.model.money import FREE, Tokens, Usage
 from saddler_git.model.steps import Session
 from saddler_git.model.tasks import (
+    Diagnose,
     Evolve,
     Explore,
     Extract,
@@ -125,6 +126,16 @@ def test_extract_is_blind_to_patterns_and_keeps_the_failures_numbers(busy, reade
     study.run(Extract((study.rollout("dev-secret"), study.rollout("sum-2"))))
     assert "Rounds" not in f"{reader.prompt}{reader.files}"
     assert [line["number"] for line in reader.lines("index.jsonl")] == [1]
+
+
+def test_an_older_rollout_is_marked_and_known_patterns_have_causes(busy, reader):
+    study, child = busy
+    evidence = study.rollout("sum-1"), study.rollout("sum-2", tree=child.tree)
+    study.run(Diagnose(child, evidence, ("hook",)))
+    assert '- "sum-1", score 0: from candidate 0\n\n' in reader.prompt
+    assert [line["candidate"] for line in reader.lines("index.jsonl")] == [0, 1]
+    study.run(Normalize((), ("Rounds", "New")))
+    assert [line["causes"][:1] for line in reader.lines("known.jsonl")] == [["Cause of sum-1"], []]
 
 
 def test_what_earlier_runs_learnt_is_there(study, reader):

@@ -205,6 +205,9 @@ class MemoryLab:
             return None
         return self.tree(edits) if self.world.verifies(edits) else None
 
+    def most_alike(self, cases, among):
+        return None  # simulated cases have no inputs
+
     def stack(self, tree, changes):
         edits, applied = self.edits[tree], []
         for place, (before, after) in enumerate(changes):

@@ -16,7 +16,7 @@ from saddler_git.optimizer.replies import parse, schema_of
 from saddler_git.optimizer.session.failures import ContextOverflow, ModelRefusal, Outage
 from saddler_git.optimizer.session.linked_paths import LinkedPaths
 from saddler_git.optimizer.session.spec import INTERRUPTED, SessionResult, SessionSpec
-from saddler_git.optimizer.tools import Action
+from saddler_git.optimizer.tools import Action, Try
 from saddler_git.process.children import Children
 from saddler_git.process.environment import inherited
 from saddler_git.process.sandbox import Bind, Sandbox
@@ -53,7 +53,7 @@ class LiveConversation:
         self._usage, self._model = Usage(), self.model or ""
         self._reply: dict[str, object] | None = None
         self._faults: list[str] = []
-        self._timed_out, self._read = False, 0
+        self._timed_out, self._read, self._tries = False, 0, 0
         self._worker = ThreadPoolExecutor(1)  # Edits and `verify` happen in the order asked.
 
     @cached_property
@@ -127,7 +127,10 @@ class LiveConversation:
         deadline = clock() + self._timeout
         talk = asyncio.create_task(provider.hold(self))
         while not (talk.done() or interrupted.is_set() or clock() > deadline):
+            before = clock()
             await asyncio.wait([talk], timeout=0.05)
+            if self._tries:  # Rollouts have their own time-out, and may well take longer.
+                deadline += clock() - before
             if not self._affordable():  # Wait a second: the reply may be paid for already.
                 deadline = min(deadline, clock() + 1)
         cut_short = talk.cancel()
@@ -141,8 +144,12 @@ class LiveConversation:
         if not self._affordable():
             await asyncio.Future()  # Never answer, or the model would send another paid request.
         self.note(action.name, repr(dict(arguments)))
-        loop = asyncio.get_running_loop()
-        result = await loop.run_in_executor(self._worker, action, arguments)
+        loop, is_try = asyncio.get_running_loop(), action.arguments is Try
+        self._tries += is_try
+        try:
+            result = await loop.run_in_executor(self._worker, action, arguments)
+        finally:
+            self._tries -= is_try
         if action.reads:
             result = self._within_reading_limit(result)
         self.note("result", result)

@@ -8,7 +8,7 @@ from saddler_git.model.candidates import Candidate
 from saddler_git.model.facts import Attacked, Chosen, Doubted, GivenUp, Sighted
 from saddler_git.model.findings import Combined, Proposed
 from saddler_git.model.history import History
-from saddler_git.model.steps import Rollout
+from saddler_git.model.steps import TRY, Rollout
 from saddler_git.search.cursor import Cursor
 
 Selection = frozenset[int]
@@ -118,7 +118,7 @@ class Observations:
         for conclusion in self._new_conclusions.new(self.history.conclusions):
             self._concluded(conclusion)
         for rollout in self._new_rollouts.new(self.history.rollouts):
-            if rollout.tree in self.trees and rollout.status != "outage":
+            if rollout.tree in self.trees and rollout.status != "outage" and rollout.stage != TRY:
                 self._ran(rollout)
 
     def _concluded(self, conclusion: object) -> None:
