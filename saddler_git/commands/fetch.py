@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from saddler_git.commands.transfer import JournalCopy, Transfer, clash
 from saddler_git.engine.run import open_run
 from saddler_git.evodag.journal import Journal
-from saddler_git.evodag.refs import Refs, check_name
+from saddler_git.evodag.refs import Refs, check_name, combined_trees
 from saddler_git.evodag.remotes import Remote
 from saddler_git.evodag.repository import Repository
 from saddler_git.evodag.runs import run_names
@@ -114,7 +114,8 @@ def _store_journals(
             history, hidden = incoming.theirs.history, Refs(repository, journal.name).hidden
             wanted[journal.ref] = fetched[f"refs/saddler/{incoming.theirs.name}/journal"]
             wanted |= {f"{hidden}/candidates/{c.number}": c.commit for c in history.candidates}
-            wanted |= {f"{hidden}/pending/{t}": t for t in repository.existing(history.waiting)}
+            trees = repository.existing([*history.waiting, *combined_trees(history)])
+            wanted |= {f"{hidden}/pending/{tree}": tree for tree in trees}
         if wanted:
             current = repository.refs("refs/saddler")
             repository.move({ref: (current.get(ref), new) for ref, new in wanted.items()}, "fetch")

@@ -35,8 +35,7 @@ def fork(store: RunStore, source: str | None, iteration: int, name: str | None) 
         store.claim(new)
         new.append(*copied)
         run = Run(new, copied)
-        for tree in run.history.waiting:
-            run.refs.pin(tree)
+        run.refs.pin_all(run.history)
         run.publish()
     return run.history
 

@@ -120,8 +120,7 @@ def _rebuild(run: Run) -> Iterator[str]:
         yield "Restored missing objects from their spare copies."
     places = run.refs.branches, run.refs.hidden, NOTES
     before = repository.refs(*places)
-    for tree in patches:
-        run.refs.pin(tree)
+    run.refs.pin_all(history)
     run.publish()
     after = repository.refs(*places)
     if moved := [ref for ref in after if after[ref] != before.get(ref)]:

@@ -8,11 +8,12 @@ from saddler_git.evodag.bundle import Bundle
 from saddler_git.evodag.hooks import CHECKED
 from saddler_git.evodag.journal import Journal
 from saddler_git.evodag.leaks import known_secrets, leaks
-from saddler_git.evodag.refs import Refs, check_name
+from saddler_git.evodag.refs import Refs, check_name, combined_trees
 from saddler_git.evodag.remotes import TRANSFER_REFS, Move, Remote, is_bundle
 from saddler_git.evodag.traces import TraceStore
 from saddler_git.evodag.transfer import add_traces, journal_at
 from saddler_git.model.errors import Refused, Unfinished
+from saddler_git.model.value import digest
 
 log = logging.getLogger("saddler_git")
 
@@ -121,4 +122,17 @@ class _Push:
             pins[folder + tree] = pin or self._repository.commit(
                 tree, [history.seed.commit], message
             )
+        # A run has a hundred or so of these, so they share one ref.
+        if trees := self._repository.existing(combined_trees(history)):
+            ref = f"{folder}combined-{digest(trees)}"
+            pins[ref] = self.there.get(ref) or self._chain(trees)
         return pins
+
+    def _chain(self, trees: list[str]) -> str:
+        """The last of a line of commits, one for each tree."""
+        history = self._ours.history
+        tip = history.seed.commit
+        message = f"Hold a set of patches that was measured\n\nSaddler-Run: {history.name}\n"
+        for tree in trees:
+            tip = self._repository.commit(tree, [tip], message)
+        return tip

@@ -8,6 +8,7 @@ from saddler_git.evodag.fast_import import append_notes
 from saddler_git.evodag.git import GitError
 from saddler_git.evodag.repository import Repository
 from saddler_git.model.errors import UsageError
+from saddler_git.model.findings import Combined
 from saddler_git.model.history import History
 
 NOTES = "refs/notes/saddler"
@@ -50,6 +51,14 @@ class Refs:
         """Protect a tree or commit from `git gc` until a candidate ref points to it."""
         self._repository.git("update-ref", f"{self.hidden}/pending/{tree}", tree)
 
+    def pin_all(self, history: History) -> None:
+        """Pin each tree that the run needs in order to go on, and that no candidate holds."""
+        current = self._repository.refs(self.hidden)
+        trees = self._repository.existing([*history.waiting, *combined_trees(history)])
+        pins = {f"{self.hidden}/pending/{tree}": tree for tree in trees}
+        if moves := {ref: (None, tree) for ref, tree in pins.items() if ref not in current}:
+            self._repository.move(moves, f"update {self._run}")
+
     def wanted(self, history: History) -> dict[str, str]:
         commits = [candidate.commit for candidate in history.candidates]
         refs = {f"{self.hidden}/candidates/{n}": commit for n, commit in enumerate(commits)}
@@ -68,7 +77,9 @@ class Refs:
         for ref, why in self._in_use(moves, history).items():
             log.warning(f"{ref.removeprefix('refs/heads/')} was not moved: {why}")
             del moves[ref]
-        needed = _uncommitted(history)
+        needed = {rollout.tree for rollout in history.rollouts} | history.waiting
+        needed -= {candidate.tree for candidate in history.candidates}
+        needed |= set(combined_trees(history))
         for ref, target in current.items():
             if ref.startswith(f"{self.hidden}/pending/") and target not in needed:
                 moves[ref] = target, None
@@ -119,7 +130,8 @@ class Refs:
         self._noted |= late
 
 
-def _uncommitted(history: History) -> set[str | None]:
-    """Trees that were paid for, or measured, and that no candidate holds."""
-    trees: set[str | None] = {rollout.tree for rollout in history.rollouts}
-    return (trees | history.waiting) - {candidate.tree for candidate in history.candidates}
+def combined_trees(history: History) -> list[str]:
+    """Sets of patches that no candidate holds. A run that goes on may use any of them again."""
+    trees = dict.fromkeys(each.tree for each in history.conclusions if isinstance(each, Combined))
+    held = history.waiting | {candidate.tree for candidate in history.candidates}
+    return [tree for tree in trees if tree not in held]
