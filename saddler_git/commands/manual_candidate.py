@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from math import hypot
-from statistics import fmean
+from statistics import NormalDist, fmean
 
 from msgspec.structs import replace
 
@@ -15,10 +15,10 @@ from saddler_git.engine.components import Components
 from saddler_git.engine.lab import RunLab
 from saddler_git.engine.prices import quote, usual_usd
 from saddler_git.engine.progress import Progress
-from saddler_git.engine.run import open_run
+from saddler_git.engine.run import Run, open_run
 from saddler_git.engine.store import RunStore
 from saddler_git.evodag.merging import merge_trees
-from saddler_git.model.candidates import Candidate, Verdict
+from saddler_git.model.candidates import Candidate, Effect, Verdict
 from saddler_git.model.comparison import Comparison, compare
 from saddler_git.model.errors import Refused, UsageError
 from saddler_git.model.facts import Chosen
@@ -110,12 +110,30 @@ class CandidateMaker:
             confirm=compare(before, train, history.started.pass_score) if train else None,
             dev=score(dev) if dev and len(dev) == len(lab.dev) else None,
         )
+        if history.started.preset == "default":
+            # The cases that the patches fixed are left out, unless the sample drew them too.
+            sample = set(others[:_MOST_SAMPLED])
+            sampled = (rollout for rollout in after if rollout.case in sample)
+            effect = _effect(compare(before, sampled, history.started.pass_score))
+            child = replace(child, effect=effect)
         return child, compare(before, after, history.started.pass_score)
+
+
+def _differences(pairs: Comparison) -> list[float]:
+    return [fmean(case.after) - fmean(case.before) for case in pairs.cases]
+
+
+def _effect(pairs: Comparison) -> Effect | None:
+    """The error is taken from the interval, which stays wide where a few cases happen to agree."""
+    if not (differences := _differences(pairs)):
+        return None
+    low, high = interval([[difference] for difference in differences])
+    return Effect(fmean(differences), (high - low) / 2 / NormalDist().inv_cdf(0.975))
 
 
 def _verdict(pairs: Comparison) -> tuple[Verdict, bool, str]:
     """The verdict, whether a gain is shown, and why. No gain is needed, as the user asked."""
-    differences = [fmean(case.after) - fmean(case.before) for case in pairs.cases]
+    differences = _differences(pairs)
     low, high = interval([[difference] for difference in differences])
     bounds = f"(95% interval {100 * low:+.1f} to {100 * high:+.1f} points)"
     if not pairs.cases or (pairs.invalid and low <= 0):
@@ -148,5 +166,19 @@ def candidate_maker(
         version = history.started.key_version
         with Components(repository, project, history.seed.tree, version) as components:
             starting.refuse_changes(history.started, run.name, components)
-            with closing(RunLab(run, components, BudgetGuard(budget), progress)) as lab:
+            with (
+                _staying_stopped(run),
+                closing(RunLab(run, components, BudgetGuard(budget), progress)) as lab,
+            ):
                 yield CandidateMaker(store, lab, components, progress)
+
+
+@contextmanager
+def _staying_stopped(run: Run) -> Iterator[None]:
+    """A paid step makes a run read as paused, but only a new working parent gives it work."""
+    stopped, head = run.history.stopped, run.history.head
+    try:
+        yield
+    finally:
+        if stopped and not run.history.stopped and run.history.head == head:
+            run.ledger.write(stopped)

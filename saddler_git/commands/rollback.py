@@ -34,7 +34,12 @@ def rollback(store: RunStore, run_name: str | None, name: str | None) -> tuple[H
             if on_a_branch or store.repository.resolve("HEAD") != target.commit:
                 raise UsageError(error.cause, "Nothing was changed.") from error
             log.warning(f"The checkout is done, but its hook failed. {error.cause}")
-        if run.has_unmeasured_patch:
+        if run.has_unmeasured_patch and history.started.preset == "default":
+            log.warning(
+                "Not every patch has its verdict yet. `git saddler iterate` goes on measuring "
+                "them, except one that was written on a patch that you took out."
+            )
+        elif run.has_unmeasured_patch:
             log.warning("A patch that was not measured yet is set aside with its parent.")
         run.record(*(Chosen(role, target.number, "rollback", True) for role in ("best", "head")))
         run.end_round()

@@ -17,7 +17,6 @@ from saddler_git.model.events import Conclusion, Event, Round
 from saddler_git.model.facts import Chosen, Fact, Scored
 from saddler_git.model.findings import Finding
 from saddler_git.model.history import tally
-from saddler_git.model.steps import Session
 
 # A commit for each event would take 24 times the space.
 _EVENTS_PER_COMMIT = 100
@@ -64,8 +63,8 @@ class Run:
 
     @property
     def has_unmeasured_patch(self) -> bool:
-        """Whether the open round paid for a patch. Ending the round early would lose it."""
-        return any(isinstance(step, Session) and step.patch for step in self.history.open)
+        """Whether a patch that was paid for, in the open round or before, awaits its verdict."""
+        return bool(self.history.waiting)
 
     def end_round(self, minutes: float = 0.0) -> None:
         concluded, self._concluded = tuple(self._concluded), []
