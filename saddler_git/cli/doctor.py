@@ -14,6 +14,7 @@ from saddler_git.model.money import Budget
 from saddler_git.model.text import counted
 from saddler_git.onboarding.doctor import DoctorReport, examine
 from saddler_git.onboarding.forecast import Price
+from saddler_git.onboarding.search_plan import SearchPlan
 
 _STYLES = {"passed": "green", "warning": "yellow", "failed": "bold red"}
 
@@ -43,6 +44,8 @@ def _print_report(report: DoctorReport, next_command: str) -> None:
     if report.price:
         say()
         print_table(("", "", ""), _price_rows(report.price, report.budget))
+    if report.price and report.price.plan:
+        say(f"\n{_describe_plan(report.price.plan)}")
     say(f"\nSpent: {describe_spend(report.spend)}.")
     if report.passed:
         return say(f"Ready. Next: `{suggested_command(next_command)}`", "bold green")
@@ -61,6 +64,17 @@ def _price_rows(price: Price, budget: Budget) -> Iterator[tuple[str, str, str]]:
     yield "iterate", _usd(price.search_usd), " and ".join(limits)
     yield "test", _usd(price.test_usd), counted(price.test_rollouts, "rollout")
     yield "both", _usd(price.total_usd), apart
+
+
+def _describe_plan(plan: SearchPlan) -> str:
+    if not plan.patches_if_narrow:
+        return "This budget is too small to write a patch and check it."
+    fewest = f"{plan.patches:,} to " if plan.patches < plan.patches_if_narrow else ""
+    return (
+        f"`iterate` plans for up to {counted(plan.rollouts, 'rollout')}, "
+        f"{fewest}{counted(plan.patches_if_narrow, 'session')} to write patches, "
+        f"and about {plan.naming_sessions} to name failures."
+    )
 
 
 def _usd(amount: float | None) -> str:

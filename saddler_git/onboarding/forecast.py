@@ -7,9 +7,10 @@ from statistics import fmean
 from saddler_git.config.settings import Settings
 from saddler_git.model.cases import Cases
 from saddler_git.model.forecast import Forecast
-from saddler_git.model.money import Budget
+from saddler_git.model.money import Budget, Spend
 from saddler_git.model.steps import Outcome
 from saddler_git.model.value import Report
+from saddler_git.onboarding.search_plan import SearchPlan, plan_of
 from saddler_git.stats.interval import detectable_gain
 
 
@@ -26,6 +27,8 @@ class Price(Report, frozen=True):
     test_rollouts: int
     test_usd: float | None
     total_usd: float | None
+    plan: SearchPlan | None
+    """None under a paper's preset, and where no limit can be reached at these prices."""
 
 
 class Reach(Report, frozen=True):
@@ -41,10 +44,14 @@ def price_of(settings: Settings, budget: Budget, cases: Cases, seen: Sequence[Ou
     costs = [outcome.usage.usd for outcome in seen if outcome.usage.usd is not None]
     usd, seconds = fmean(costs) if costs else None, fmean(outcome.seconds for outcome in seen)
     tokens = fmean(outcome.usage.tokens.total if outcome.usage.tokens else 0 for outcome in seen)
-    forecast = Forecast.before_a_run(
-        budget, usd=usd or 0, tokens=tokens, minutes=seconds / settings.run.jobs / 60
-    )
-    rollouts = forecast.rollouts_left()
+    minutes = seconds / settings.run.jobs / 60
+    forecast = Forecast.before_a_run(budget, usd=usd or 0, tokens=tokens, minutes=minutes)
+    rollouts, plan = forecast.rollouts_left(), None
+    if settings.search.preset == "default" and (rollouts is not None or budget.iterations):
+        rollout = Spend(rollouts=1, usd=usd or 0, tokens=round(tokens), minutes=minutes)
+        plan = plan_of(budget, rollout, settings.optimizer.price, len(cases.ids["train"]))
+        if not (budget.usd or budget.tokens or budget.minutes):  # no price can change the plan
+            rollouts = plan.rollouts
     search = usd if not usd else None if rollouts is None else rollouts * usd
     is_whole = settings.optimizer.price == 0 and search is not None
     if budget.usd is not None and not is_whole:
@@ -52,7 +59,7 @@ def price_of(settings: Settings, budget: Budget, cases: Cases, seen: Sequence[Ou
     pairs = 2 * len(cases.ids["test"]) * settings.run.repetitions
     test = None if usd is None else pairs * usd
     total = None if search is None or test is None else search + test
-    return Price(usd, round(seconds, 3), rollouts, search, is_whole, pairs, test, total)
+    return Price(usd, round(seconds, 3), rollouts, search, is_whole, pairs, test, total, plan)
 
 
 def reach_of(cases: Cases, repetitions: int) -> Reach:

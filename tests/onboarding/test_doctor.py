@@ -4,12 +4,13 @@ import pytest
 
 from saddler_git.engine.progress import Progress
 from saddler_git.engine.store import RunStore
-from saddler_git.model.money import Tokens, Usage
+from saddler_git.model.money import Budget, Spend, Tokens, Usage
 from saddler_git.model.steps import Outcome
 from saddler_git.onboarding import doctor
 from saddler_git.onboarding.doctor import examine
 from saddler_git.onboarding.forecast import units_for
 from saddler_git.onboarding.sample_rollouts import cache_symptom
+from saddler_git.onboarding.search_plan import plan_of
 from saddler_git.stats.interval import detectable_gain
 from tests.support.runner import need_sandbox
 from tests.support.toy import Toy
@@ -35,6 +36,7 @@ def test_it_runs_one_case_twice_prices_a_run_and_leaves_nothing_behind(tmp_path)
     price = found["price"]
     assert (price["search_usd"], price["test_usd"], price["total_usd"]) == (150, 40, 190)
     assert not price["includes_optimizer"]
+    assert price["plan"] is None
     assert found["reach"]["detectable_gain"] == detectable_gain(40)
     statuses = {check["name"]: check["status"] for check in found["checks"]}
     assert statuses["repeats"] == statuses["candidate"] == "passed"
@@ -160,3 +162,16 @@ def test_a_slow_command_is_told_of_the_function_that_could_stay_warm(repo, monke
     assert not advice()
     monkeypatch.setattr(doctor, "_SLOW_START", 0)
     assert "`function: agent:answer`" in advice()
+
+
+def test_a_limit_on_iterations_alone_gives_the_default_search_a_price(tmp_path):
+    price = run_doctor(Toy.make(tmp_path, search={}, budget={"iterations": 5}))[0].price
+    assert (price.plan.patches, price.plan.naming_sessions) == (5, 2)
+    assert price.search_usd == 0.5 * price.search_rollouts == 0.5 * price.plan.rollouts
+
+
+@pytest.mark.parametrize("session_usd", [0.0, 2.0, 30.0])
+def test_the_plan_spends_the_dollars_on_rollouts_and_patches(session_usd):
+    plan = plan_of(Budget(usd=400), Spend(rollouts=1, usd=0.5), session_usd, train_cases=60)
+    assert 390 < 0.5 * plan.rollouts + session_usd * plan.patches <= 400
+    assert 0 < plan.patches <= plan.patches_if_narrow
