@@ -80,7 +80,7 @@ def _run_with_commentary(store: RunStore, options: IterateOptions) -> None:
     print_outcome(history, summarize(history))
     _heading("log", "each candidate is a commit")
     context.invoke(log)
-    say("\nThese scores are from the few cases that judged each change, so they flatter.", "dim")
+    say("\nThe search chose by these figures, so they flatter.", "dim")
     _heading("test", "on cases that the search never saw")
     context.invoke(test_command)
     _print_next(store, history)

@@ -4,7 +4,7 @@ import click
 from rich.text import Text
 
 from saddler_git.cli.options import json_option, run_option, with_store
-from saddler_git.cli.render.graph import describe, graph_rows
+from saddler_git.cli.render.graph import describe, describe_waiting, graph_rows
 from saddler_git.cli.render.output import print_json, say_row
 from saddler_git.engine import views
 from saddler_git.engine.store import RunStore
@@ -17,8 +17,9 @@ from saddler_git.engine.store import RunStore
 def log(store: RunStore, run: str | None, as_json: bool) -> None:
     """Draw the graph of candidates, oldest first.
 
-    Each row has the mean score before and after on the cases that judged it. The search chose by
-    these scores, so they are optimistic: `test` measures the gain.
+    Each row has the estimated effect in points, with its standard error. Under a paper's preset it
+    has the mean score before and after, on the cases that judged it. The search chose by these
+    figures, so they are optimistic: `test` measures the gain.
     """
     history = store.history(run)
     shown = views.candidates(history)
@@ -34,4 +35,8 @@ def log(store: RunStore, run: str | None, as_json: bool) -> None:
         start = Text.assemble(
             f"{row:{width}} {view.number:{digits}} ", (f"{view.commit[:7]} ", "yellow")
         )
-        say_row(start + describe(candidate, dev), f" ({', '.join(roles)})" if roles else "")
+        label = f" ({', '.join(roles)})" if roles else ""
+        say_row(start + describe(candidate, dev, history.effects), label)
+    for patch in views.waiting(history):
+        start = Text(f"{'○':{width}} {'':{digits}} {'':7} ")
+        say_row(start + describe_waiting(patch.title), f" (on {patch.parent})")

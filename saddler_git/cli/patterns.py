@@ -26,7 +26,10 @@ def patterns(store: RunStore, run: str | None, as_json: bool) -> None:
     for view in found:
         say(one_line(view.name), "bold")
         attempts, cases = counted(view.attempts, "attempt"), counted(len(view.cases), "case")
+        attempts += f" ({view.waiting} still being measured)" if view.waiting else ""
         say(f"  {view.state}, priority {view.priority:.3f}, {attempts}, {cases}")
+        if view.given_up is not None:
+            say(f"  The optimizer gave up on it: {one_line(view.given_up)}")
         say(f"  {one_line(listed(view.cases, 4))}", "dim")
         if example := next(filter(None, map(inputs.get, view.cases)), None):
             say(f"  such as: {example}", "dim")

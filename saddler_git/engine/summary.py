@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from saddler_git.engine import views
+from saddler_git.model.facts import Doubted, GivenUp
 from saddler_git.model.history import PATIENCE, History, tally
 from saddler_git.model.money import Budget, Spend
 from saddler_git.model.steps import Rollout, Session
@@ -17,17 +19,41 @@ class StageSpend(Report, frozen=True):
     spend: Spend
 
 
+class KeptPatch(Report, frozen=True):
+    number: int
+    title: str
+    effect: views.EffectView | None
+
+
+class DoubtedCase(Report, frozen=True):
+    case: str
+    reason: str
+
+
+class GivenUpFailures(Report, frozen=True):
+    pattern: str | None
+    cases: tuple[str, ...]
+    reason: str
+
+
 class Summary(Report, frozen=True, kw_only=True):
     run: str
     preset: str
     running: bool
     stop_reason: str | None
+    explanation: str | None
+    """Why `best` moved or stayed. None unless that is the last thing that the run concluded."""
     seed: str
     best: str
     best_candidate: int
     candidates: int
     kept: tuple[int, ...]
     """The patches that `best` contains."""
+    patches: tuple[KeptPatch, ...]
+    """The same, with their effects."""
+    waiting: tuple[views.WaitingView, ...]
+    doubted: tuple[DoubtedCase, ...]
+    given_up: tuple[GivenUpFailures, ...]
     iterations: int
     rollouts: int
     invalid: int
@@ -49,16 +75,23 @@ def summarize(history: History, running: bool = False) -> Summary:
             groups[step.stage, None].append(step)
         elif step.status != "declined":
             groups[step.kind, step.model or None].append(step)
+    doubted = {f.case: f.reason for f in history.conclusions if isinstance(f, Doubted)}
+    given_up = {f.pattern or f.cases: f for f in history.conclusions if isinstance(f, GivenUp)}
     return Summary(
         run=history.name,
         preset=history.started.preset,
         running=running,
         stop_reason=history.stopped.reason if history.stopped else None,
+        explanation=_explanation(history),
         seed=history.seed.commit,
         best=history.best.commit,
         best_candidate=history.best.number,
         candidates=len(history.candidates) - 1,
         kept=tuple(patch.number for patch in kept),
+        patches=tuple(KeptPatch(p.number, p.title, views.effect(history, p)) for p in kept),
+        waiting=tuple(views.waiting(history)),
+        doubted=tuple(DoubtedCase(*each) for each in doubted.items()),
+        given_up=tuple(GivenUpFailures(f.pattern, f.cases, f.reason) for f in given_up.values()),
         iterations=total.iterations,
         rollouts=total.rollouts,
         invalid=sum(isinstance(step, Rollout) and step.score is None for step in steps),
@@ -69,6 +102,14 @@ def summarize(history: History, running: bool = False) -> Summary:
         fix_rate=fix_rate(history),
         stages=tuple(StageSpend(*group, tally(steps)) for group, steps in groups.items()),
     )
+
+
+def _explanation(history: History) -> str | None:
+    """A later round of the search, a merge, a revert or a rollback makes it out of date."""
+    ending = history.wound_up
+    if ending and history.stopped and ending is history.conclusions[-1]:
+        return ending.explanation or None
+    return None
 
 
 def why_stopped(history: History) -> str:

@@ -1,11 +1,31 @@
 """A run's candidates, patterns and lessons as commands report them. These fields are public."""
 
+from collections import Counter
+
 from saddler_git.model.candidates import Candidate, Operation, Verdict
 from saddler_git.model.comparison import CaseChange
-from saddler_git.model.facts import PatternState
+from saddler_git.model.facts import GivenUp, PatternState
+from saddler_git.model.findings import Proposed
 from saddler_git.model.history import History
 from saddler_git.model.value import Report
 from saddler_git.search.front import front
+
+
+class EffectView(Report, frozen=True):
+    """The estimated change in the mean score on unseen cases. Both are in points, out of 100."""
+
+    points: float
+    standard_error: float
+
+
+class WaitingView(Report, frozen=True):
+    """A patch that is still being measured. It becomes a candidate when it gets its verdict."""
+
+    iteration: int | None
+    title: str
+    parent: int
+    patch_type: str
+    pattern: str | None
 
 
 class CandidateView(Report, frozen=True, kw_only=True):
@@ -23,6 +43,7 @@ class CandidateView(Report, frozen=True, kw_only=True):
     files: tuple[str, ...]
     cases: tuple[CaseChange, ...]
     dev_score: float | None
+    effect: EffectView | None
     lessons: tuple[str, ...]
     reason: str
     rollouts: int
@@ -38,6 +59,10 @@ class PatternView(Report, frozen=True):
     cases: tuple[str, ...]
     attempts: int
     candidates: tuple[int, ...]
+    waiting: int
+    """The attempts whose patch is still being measured."""
+    given_up: str | None
+    """The optimizer's reason, if it found that no patch can fix this."""
 
 
 class LessonView(Report, frozen=True):
@@ -75,6 +100,7 @@ def _view(history: History, candidate: Candidate, roles: dict[str, set[int]]) ->
         files=candidate.files,
         cases=evidence.cases if evidence else (),
         dev_score=dev.mean if dev else None,
+        effect=effect(history, candidate),
         lessons=tuple(lesson.text for lesson in candidate.lessons),
         reason=candidate.reason,
         rollouts=candidate.cost.rollouts,
@@ -83,18 +109,37 @@ def _view(history: History, candidate: Candidate, roles: dict[str, set[int]]) ->
     )
 
 
+def effect(history: History, candidate: Candidate) -> EffectView | None:
+    if (latest := history.effects.get(candidate.number)) is None:
+        return None
+    return EffectView(round(100 * latest.mean, 2), round(100 * latest.error, 2))
+
+
+def waiting(history: History) -> list[WaitingView]:
+    trees = history.waiting
+    return [
+        WaitingView(p.patch.iteration, p.patch.title, p.parent, p.patch.patch_type, p.pattern)
+        for p in history.conclusions
+        if isinstance(p, Proposed) and p.patch.tree in trees
+    ]
+
+
 def patterns(history: History) -> list[PatternView]:
     """Open patterns first, the highest priority first."""
+    unjudged = Counter(patch.pattern for patch in waiting(history))
+    reasons = {f.pattern: f.reason for f in history.conclusions if isinstance(f, GivenUp)}
     found = [
         PatternView(
-            pattern.name,
+            name,
             pattern.state,
             pattern.priority,
             tuple(pattern.cases),
-            len(pattern.attempts),
+            len(pattern.attempts) + unjudged[name],
             tuple(attempt.candidate for attempt in pattern.attempts if attempt.candidate),
+            unjudged[name],
+            reasons.get(name),
         )
-        for pattern in history.patterns.values()
+        for name, pattern in history.patterns.items()
     ]
     return sorted(found, key=lambda view: (view.state != "open", -view.priority, -len(view.cases)))
 

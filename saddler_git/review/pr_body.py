@@ -130,8 +130,12 @@ class PrText:
         yield f"Candidate {candidate.number}", f"{kind}, commit {commit.id[:7]}"
         yield "Diagnosis", candidate.diagnosis or candidate.reason
         yield "Touches", files
-        scores = [f"train {trailers.means(candidate.train)}"] if candidate.train else []
-        scores += [trailers.totals(candidate.confirm)] if candidate.confirm else []
+        scores = []
+        if effect := self.history.effects.get(candidate.number):
+            yield "Estimated effect (optimistic)", f"{effect} (± one standard error)"
+        else:
+            scores += [f"train {trailers.means(candidate.train)}"] if candidate.train else []
+            scores += [trailers.totals(candidate.confirm)] if candidate.confirm else []
         scores += [f"dev {trailers.score(dev)}"] if dev else []
         yield "Search scores (optimistic)", "; ".join(scores).replace("->", "→")
         yield from (("Lesson", lesson.text) for lesson in candidate.lessons[:3])

@@ -1,6 +1,9 @@
 """How well a run aims its rollouts and its patches. None where there is nothing to count yet."""
 
-from saddler_git.model.facts import Drawn
+from itertools import takewhile
+
+from saddler_git.model.facts import Drawn, Rated
+from saddler_git.model.findings import Proposed
 from saddler_git.model.history import History
 
 
@@ -11,11 +14,34 @@ def hit_rate(history: History) -> float | None:
 
 
 def fix_rate(history: History) -> float | None:
-    """The share of the cases seen to fail that a patch in the working parent fixed for good.
+    """The share of failing cases that are fixed.
 
-    A patch fixes the cases that it flipped, and those of a pattern that it closed. One that fails
-    again on a descendant of that patch is not fixed, nor is one that merely passed on another try.
+    A patch fixes the cases that it flipped, and those of a pattern that it closed. A case that
+    merely passed on another try is not fixed.
     """
+    late_verdicts = any(isinstance(each, Proposed) for each in history.conclusions)
+    return _fixed_in_best(history) if late_verdicts else _fixed_in_working_parent(history)
+
+
+def _fixed_in_best(history: History) -> float | None:
+    """Of the cases that failed before the first patch.
+
+    The default search keeps looking for failures, and to count those too would lower the rate
+    while the harness gets better.
+    """
+    at_first = takewhile(lambda each: not isinstance(each, Proposed), history.conclusions)
+    failed = {case for fact in at_first if isinstance(fact, Drawn) for case in fact.failed}
+    closed = {f.pattern for f in history.conclusions if isinstance(f, Rated) and f.state == "fixed"}
+    fixed: set[str] = set()
+    for patch in history.patches(history.best):
+        fixed.update(patch.evidence.flipped("fixed") if patch.evidence else ())
+        if patch.pattern and patch.pattern in closed:
+            fixed.update(history.patterns[patch.pattern].cases)
+    return len(fixed & failed) / len(failed) if failed else None
+
+
+def _fixed_in_working_parent(history: History) -> float | None:
+    """Of all cases seen to fail. One that fails again on a descendant of its patch is not fixed."""
     kept = {patch.number for patch in history.patches(history.head)}
     lineage = {ancestor.number for ancestor in history.ancestry(history.head)}
     last_failed: dict[str, int] = {}

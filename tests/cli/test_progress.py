@@ -1,5 +1,9 @@
 import subprocess
+from types import SimpleNamespace
 
+from saddler_git.cli.render import progress
+from saddler_git.engine.budget import BudgetGuard
+from saddler_git.model.money import Budget
 from tests.support.toy import Toy
 
 
@@ -17,3 +21,24 @@ def test_a_new_run_that_ends_before_its_first_rollout_is_begun_again_the_same_wa
     done = subprocess.run(["sh", "-c", script], cwd=toy.path, capture_output=True, text=True)
     assert done.returncode == 130
     assert "Repeat the command" in done.stderr
+
+
+def test_with_no_terminal_each_stage_is_told_once_and_again_after_a_quiet_minute(
+    monkeypatch, capsys
+):
+    now = [0.0]
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    display = progress.ProgressDisplay()
+    display.follow(BudgetGuard(Budget(rollouts=90)), best=0)
+    for activity, steps in [("measure", 4), ("diagnose", 1), ("measure", 6), ("diagnose", 20)] * 2:
+        display.begin(activity, steps)
+    now[0] = 61
+    display.begin("measure", 2)
+    display.begin("measure", 2)
+    assert capsys.readouterr().err.splitlines() == [
+        "measure: 4 rollouts, to estimate each patch's effect",
+        "diagnose: 1 session, to write a patch",
+        "diagnose: 20 sessions",
+        "diagnose: 20 sessions",
+        "measure: 2 rollouts. So far 0 of 90 rollouts, $0.00",
+    ]

@@ -36,16 +36,19 @@ def print_candidate(store: RunStore, history: History, candidate: Candidate, dif
     dev, seed = history.dev.get(candidate.number), candidate.operation == "seed"
     outsiders = [candidate.outsider[:7]] if candidate.outsider else []
     parents = " and ".join([*map(str, candidate.parents), *outsiders])
+    # Beside an effect, the means of the few cases that a patch aimed at would only mislead.
+    train, confirm = (None, None) if candidate.effect else (candidate.train, candidate.confirm)
     facts = {
         "Verdict": None if seed else Text(candidate.verdict, VERDICT_STYLES[candidate.verdict]),
+        "Effect": _effect(history, candidate),
         "Reason": candidate.reason,
         "Change": "the seed"
         if seed
         else f"{candidate.patch_type or candidate.operation} on {parents}",
         "Pattern": candidate.pattern,
         "Diagnosis": candidate.diagnosis,
-        "Train": candidate.train and trailers.means(candidate.train).replace("->", "→"),
-        "Confirm": candidate.confirm and trailers.totals(candidate.confirm).replace("->", "→"),
+        "Train": train and trailers.means(train).replace("->", "→"),
+        "Confirm": confirm and trailers.totals(confirm).replace("->", "→"),
         "Dev": dev and trailers.score(dev),
         "Cost": None if seed else describe_spend(candidate.cost),
     }
@@ -71,6 +74,14 @@ def print_measured(store: RunStore, history: History, candidate: Candidate, as_j
         best, head = candidate_name(history.best.number), candidate_name(history.head.number)
         say(f"\nBest is {best}; the next parent is {head}.")
         _print_next(history, candidate)
+
+
+def _effect(history: History, candidate: Candidate) -> str | None:
+    if not (latest := history.effects.get(candidate.number)):
+        return None
+    changed = candidate.effect and str(candidate.effect) != str(latest)
+    then = f" At its verdict it was {candidate.effect}." if changed else ""
+    return f"{latest}, estimated for unseen cases (± one standard error).{then}"
 
 
 def _print_next(history: History, candidate: Candidate) -> None:

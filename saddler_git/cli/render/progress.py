@@ -1,14 +1,16 @@
 """Progress on standard error: a live line in a terminal, plain lines elsewhere."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import get_args
 
 from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from saddler_git.cli.render.graph import candidate_name, describe
+from saddler_git.cli.render.graph import candidate_name, describe, describe_waiting
 from saddler_git.cli.render.output import console, say, say_row, text
 from saddler_git.cli.render.summary import spend_against_budget
 from saddler_git.engine.budget import BudgetGuard
@@ -16,18 +18,38 @@ from saddler_git.engine.progress import Progress
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.events import Discarded, Event, Round
 from saddler_git.model.facts import Chosen, Scored
-from saddler_git.model.steps import Rollout, Session
-from saddler_git.model.text import one_line
+from saddler_git.model.findings import Proposed
+from saddler_git.model.steps import Rollout, Session, SessionKind
+from saddler_git.model.text import counted, one_line
 
 _LONG_BATCH = 20
+_QUIET_SECONDS = 60
+_PURPOSES = {
+    "survey": "to find failures",
+    "extract": "to name the failures",
+    "normalize": "to group the failures",
+    "diagnose": "to write a patch",
+    "confirm": "to see whether a patch fixes its pattern",
+    "screen": "to see whether the patches break other cases",
+    "bisect": "to find the patch that broke a case",
+    "measure": "to estimate each patch's effect",
+    "check": "to compare the working parent with best",
+}
 
 
 class ProgressDisplay(Progress):
+    """With no terminal, a line tells of a stage's first batch in a run, and of each long batch.
+
+    After a minute with no such line, the next step to begin or end prints one.
+    """
+
     def __init__(self) -> None:
         self._budget_guard: BudgetGuard | None = None
         self._activity, self._done, self._steps = "checking the set-up", 0, 0
         self._best = ""
         self._failing: set[str] = set()
+        self._announced: set[str] = set()
+        self._announced_at = time.monotonic()
         self._spinner = Spinner("dots")
 
     @property
@@ -44,10 +66,29 @@ class ProgressDisplay(Progress):
 
     def begin(self, activity: str, steps: int) -> None:
         self._activity, self._done, self._steps = activity, 0, steps
-        if steps >= _LONG_BATCH and not console("err").is_terminal:
-            self.say(f"{activity}: {steps:,} rollouts")
+        if self._best and activity not in self._announced:  # only a run has a best
+            self._announced.add(activity)
+            self._announce(f", {_PURPOSES[activity]}" if activity in _PURPOSES else "")
+        elif steps >= _LONG_BATCH:
+            self._announce()
+        else:
+            self._announce_if_quiet()
+
+    def _announce(self, remark: str = "") -> None:
+        self._announced_at = time.monotonic()
+        if not console("err").is_terminal:
+            unit = "session" if self._activity in get_args(SessionKind) else "rollout"
+            done = f"{self._done:,} of " if self._done else ""
+            self.say(f"{self._activity}: {done}{counted(self._steps, unit)}{remark}")
+
+    def _announce_if_quiet(self) -> None:
+        if (guard := self._budget_guard) and time.monotonic() > self._announced_at + _QUIET_SECONDS:
+            self._announce(f". So far {spend_against_budget(guard.spend, guard.budget)}")
 
     def saw(self, event: Event) -> None:
+        if isinstance(event, Rollout | Session):
+            self._done = min(self._done + 1, self._steps)
+            self._announce_if_quiet()
         match event:
             case Session(kind="diagnose", status="declined"):
                 self._note("The optimizer offered no patch.")
@@ -56,8 +97,6 @@ class ProgressDisplay(Progress):
             case Session(status="failed") if event.kind not in self._failing:
                 self._failing.add(event.kind)
                 self._note(f"A rule stands in where `{event.kind}` fails: {event.problem}")
-            case Rollout() | Session():
-                self._done = min(self._done + 1, self._steps)
             case Discarded():
                 self._note(f"Set aside: {event.reason}")
             case Round():
@@ -66,9 +105,11 @@ class ProgressDisplay(Progress):
 
     def _show_conclusion(self, conclusion: object) -> None:
         match conclusion:
-            case Candidate():
-                line = describe(conclusion, conclusion.dev)
-                say_row(Text.assemble(f"{conclusion.number:>3} ", line), stream="err")
+            case Proposed(patch=patch):
+                say_row(Text("    ") + describe_waiting(patch.title), stream="err")
+            case Candidate(number=number, effect=effect):
+                line = describe(conclusion, conclusion.dev, {number: effect} if effect else {})
+                say_row(Text.assemble(f"{number:>3} ", line), stream="err")
             case Scored(candidate=number, dev=dev):
                 self._note(f"{candidate_name(number).capitalize()} scores {dev.mean:.3f} on dev.")
             case Chosen(role="best", candidate=number):

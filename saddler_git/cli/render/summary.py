@@ -3,11 +3,14 @@
 import math
 
 from saddler_git.cli.options import suggested_command
+from saddler_git.cli.render.graph import format_effect
 from saddler_git.cli.render.output import dollars, print_commands, print_table, say, say_row, text
 from saddler_git.engine.summary import StageSpend, Summary, why_stopped
 from saddler_git.model.history import History
 from saddler_git.model.money import Budget, Spend
-from saddler_git.model.text import counted, one_line
+from saddler_git.model.text import counted, listed, one_line
+
+_MOST_LISTED = 5
 
 
 def spend_against_budget(spend: Spend, budget: Budget) -> str:
@@ -38,11 +41,36 @@ def print_outcome(history: History, summary: Summary) -> None:
     else:
         say(f"Best is candidate {best.number} ({best.commit[:7]}), after {tried}. It holds:")
     for patch in history.patches(best):
-        say_row(text(f"  {patch.number:>3}  {one_line(patch.title)} ({patch.patch_type})"))
+        effect = history.effects.get(patch.number)
+        start = f"  {patch.number:>3}  " + (f"{format_effect(effect)}  " if effect else "")
+        say_row(text(f"{start}{one_line(patch.title)} ({patch.patch_type})"))
     if best.number and (before := history.dev.get(0)) and (after := history.dev.get(best.number)):
         say(f"Dev: {before.mean:.3f} → {after.mean:.3f}. Optimistic, for the search chose by it.")
-    if waiting := sum(p.number not in summary.kept for p in history.patches(history.head)):
-        say(f"Candidate {history.head.number} holds {counted(waiting, 'patch')} not in best.")
+    if others := sum(p.number not in summary.kept for p in history.patches(history.head)):
+        say(f"Candidate {history.head.number} holds {counted(others, 'patch')} not in best.")
+    if summary.explanation:
+        say()
+        say(summary.explanation)
+    _print_list("Still being measured:", [patch.title for patch in summary.waiting], "log")
+    _print_list(
+        "The optimizer doubts the expected answer of these cases, which still count:",
+        [f"{each.case}: {each.reason}" for each in summary.doubted],
+        "status --json",
+    )
+    _print_list(
+        "The optimizer found that no patch can fix these failures:",
+        [f"{each.pattern or listed(each.cases, 3)}: {each.reason}" for each in summary.given_up],
+        "status --json",
+    )
+
+
+def _print_list(heading: str, items: list[str], command_for_all: str) -> None:
+    if items:
+        say(f"\n{heading}")
+    for item in items[:_MOST_LISTED]:
+        say(f"  {one_line(item, 300)}")
+    if more := len(items[_MOST_LISTED:]):
+        say(f"  and {more:,} more: `{suggested_command(command_for_all)}` lists all.", "dim")
 
 
 def print_spend(summary: Summary) -> None:
@@ -55,7 +83,10 @@ def print_spend(summary: Summary) -> None:
     if summary.hit_rate is not None:
         say(f"Hit rate: {summary.hit_rate:.0%} of batches held a failure")
     if summary.fix_rate is not None:
-        say(f"Fix rate: {summary.fix_rate:.0%} of the cases seen to fail were fixed")
+        what = "seen to fail were fixed"
+        if summary.preset == "default":
+            what = "that failed at first are fixed in best"
+        say(f"Fix rate: {summary.fix_rate:.0%} of the cases {what}")
 
 
 def print_next(history: History, summary: Summary) -> None:
