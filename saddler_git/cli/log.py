@@ -8,6 +8,8 @@ from saddler_git.cli.render.graph import describe, describe_waiting, graph_rows
 from saddler_git.cli.render.output import print_json, say_row
 from saddler_git.engine import views
 from saddler_git.engine.store import RunStore
+from saddler_git.model.steps import Session
+from saddler_git.model.text import one_line
 
 
 @click.command()
@@ -19,7 +21,8 @@ def log(store: RunStore, run: str | None, as_json: bool) -> None:
 
     Each row has the estimated effect in points, with its standard error. Under a paper's preset it
     has the mean score before and after, on the cases that judged it. The search chose by these
-    figures, so they are optimistic: `test` measures the gain.
+    figures, so they are optimistic: `test` measures the gain. Patches that were refused before
+    any rollout come last, each with the reason.
     """
     history = store.history(run)
     shown = views.candidates(history)
@@ -40,3 +43,7 @@ def log(store: RunStore, run: str | None, as_json: bool) -> None:
     for patch in views.waiting(history):
         start = Text(f"{'○':{width}} {'':{digits}} {'':7} ")
         say_row(start + describe_waiting(patch.title), f" (on {patch.parent})")
+    for step in history.steps:
+        if isinstance(step, Session) and step.iteration and step.reply and step.problem:
+            title, why = (one_line(str(text)) for text in (step.reply["title"], step.problem))
+            say_row(Text(f"{'-':{width}} {'':{digits}} {'':7} refused  {title}: {why}", "dim"), "")
