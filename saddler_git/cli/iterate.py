@@ -1,8 +1,13 @@
 """`git saddler iterate`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import wraps
+
 import click
 
 from saddler_git.cli.options import (
+    Handler,
     jobs_option,
     json_option,
     preset_option,
@@ -19,43 +24,57 @@ from saddler_git.engine.summary import summarize
 from saddler_git.model.errors import OptimizerFailed
 
 
+def with_iterate_options(handler: Handler) -> Handler:
+    """Adds the flags that choose, start and limit a run, and passes them as `options`."""
+
+    @click.option("--run", metavar="NAME", help="Continue this run, or start one of this name.")
+    @click.option("--new", is_flag=True, help="Start another run from HEAD.")
+    @click.option("--from", "start", metavar="REV", help="Start another run from this revision.")
+    @preset_option
+    @click.option("--random-seed", type=int, metavar="N", help="Seeds every draw.")
+    @jobs_option
+    @run_limit_options
+    @wraps(handler)
+    def wrapper(
+        run: str | None, new: bool, start: str | None, as_json: bool, **given: float | str | None
+    ) -> None:
+        flags = {name: value for name, value in given.items() if value is not None}
+        handler(options=IterateOptions(run, new, start, flags), as_json=as_json)
+
+    return wrapper
+
+
+@contextmanager
+def show_search(options: IterateOptions) -> Iterator[ProgressDisplay]:
+    """Show progress, and have an interrupted command say how to resume."""
+    display = ProgressDisplay()
+    try:
+        with show_progress(display):
+            yield display
+    finally:
+        # A run that paid for nothing is not kept, and a bare command would resume an older one.
+        if (options.new or options.start) and display.spent:
+            again = "Leave out `--new` and `--from` to resume: they would start over and pay again."
+            click.get_current_context().meta["resume"] = again
+
+
 @click.command("iterate")
-@click.option("--run", metavar="NAME", help="Continue this run, or start one of this name.")
-@click.option("--new", is_flag=True, help="Start another run from HEAD.")
-@click.option("--from", "start", metavar="REV", help="Start another run from this revision.")
-@preset_option
-@click.option("--random-seed", type=int, metavar="N", help="Seeds every draw.")
-@jobs_option
-@run_limit_options
+@with_iterate_options
 @json_option
 @with_store
-def iterate_command(
-    store: RunStore,
-    run: str | None,
-    new: bool,
-    start: str | None,
-    as_json: bool,
-    **given: float | str | None,
-) -> None:
+def iterate_command(store: RunStore, options: IterateOptions, as_json: bool) -> None:
     """Improve the harness from its failures.
 
     Stop it with Ctrl-C at any time, and repeat it to resume: no finished step is paid for twice.
     Limits are totals for the run, and flags are remembered. Your checkout is never touched.
     """
-    flags = {name: value for name, value in given.items() if value is not None}
-    display = ProgressDisplay()
     try:
-        with show_progress(display):
-            history = iterate(store, IterateOptions(run, new, start, flags), display)
+        with show_search(options) as display:
+            history = iterate(store, options, display)
     except OptimizerFailed:
         if as_json:
-            print_json(summarize(store.history(run)))
+            print_json(summarize(store.history(options.run)))
         raise
-    finally:
-        # A run that paid for nothing is not kept, and a bare `iterate` would resume an older one.
-        if (new or start) and display.spent:
-            again = "Leave out `--new` and `--from` to resume: they would start over and pay again."
-            click.get_current_context().meta["resume"] = again
     summary = summarize(history)
     if as_json:
         return print_json(summary)

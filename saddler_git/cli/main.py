@@ -18,7 +18,10 @@ COMMANDS = {
         "demo": "Improve a small agent with no key, network or money",
         "hook": "Run the check of a git hook, from a hook of your own",
     },
-    "Search": {"iterate": "Improve the harness; repeat it to resume"},
+    "Search": {
+        "iterate": "Improve the harness; repeat it to resume",
+        "task": "Search with your coding agent, or you, writing the patches",
+    },
     "Read a run": {
         "status": "Show where a run stands and what it has spent",
         "log": "Draw the graph of candidates",

@@ -31,6 +31,8 @@ class _UsageLimit:
         return step.usage.usd if self.name == "usd" else tokens.total if tokens else None
 
     def add(self, step: Rollout | Session) -> None:
+        if isinstance(step, Session) and step.outside:
+            return  # it was free, which says nothing of what a provider's session will cost
         kind, amount = _kind(step), self.amount(step)
         if amount is None:
             self.unknown[kind] += step.status != "outage"

@@ -42,7 +42,7 @@ class Components(ExitStack):
         is_legacy = key_version <= LAST_LEGACY_VERSION and not corrected
         adapted = _legacy(project) if is_legacy else adapt(project)
         self.project, self.cases = adapted.project, adapted.cases
-        self._guidance, self._keys = adapted.guidance, CacheKeys(adapted, seed, key_version)
+        self.guidance, self._keys = adapted.guidance, CacheKeys(adapted, seed, key_version)
         self.key, self.judge = self._keys.rollout, self._keys.judge
         self.metric_judges = self._keys.metric_judges
 
@@ -78,7 +78,7 @@ class Components(ExitStack):
             self.repository,
             traces or _NoTraces(),
             private=self._private,
-            guidance=self._guidance,
+            guidance=self.guidance,
         )
         self.callback(optimizer.close)
         return optimizer

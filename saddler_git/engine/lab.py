@@ -28,7 +28,12 @@ from saddler_git.model.tasks import AnyTask, Diagnose, Reply, Resolve, Task
 
 class RunLab:
     def __init__(
-        self, run: Run, components: Components, budget_guard: BudgetGuard, progress: Progress
+        self,
+        run: Run,
+        components: Components,
+        budget_guard: BudgetGuard,
+        progress: Progress,
+        sessions: type[SessionScheduler] = SessionScheduler,
     ) -> None:
         history = self.history = run.history
         self.dice = history.started.dice
@@ -43,7 +48,7 @@ class RunLab:
         self.budget_guard = budget_guard
         self._run, self._components, self._checks = run, components, PatchChecks(components)
         self._rollouts = RolloutScheduler(components, run.ledger, self.budget_guard, progress)
-        self._sessions = SessionScheduler(run, self._rollouts, self._checks, progress)
+        self._sessions = sessions(run, self._rollouts, self._checks, progress)
         self._open_round()
         run.ledger.listeners.append(progress.saw)
         progress.follow(budget_guard, history.best.number)

@@ -116,6 +116,8 @@ def why_stopped(history: History) -> str:
     match reason := history.stopped and history.stopped.reason:
         case "solved":
             return "nothing fails any more"
+        case "finished":
+            return "`task finish` wound it up"
         case "optimizer":
             return "the optimizer kept failing"
         case "stalled" if history.stalled:

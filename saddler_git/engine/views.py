@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from saddler_git.model.candidates import Candidate, Operation, Verdict
+from saddler_git.model.candidates import Candidate, Effect, Operation, Verdict
 from saddler_git.model.comparison import CaseChange
 from saddler_git.model.facts import GivenUp, PatternState
 from saddler_git.model.findings import Proposed
@@ -16,6 +16,10 @@ class EffectView(Report, frozen=True):
 
     points: float
     standard_error: float
+
+    @classmethod
+    def of(cls, effect: Effect) -> "EffectView":
+        return cls(round(100 * effect.mean, 2), round(100 * effect.error, 2))
 
 
 class WaitingView(Report, frozen=True):
@@ -80,10 +84,12 @@ def candidates(history: History) -> list[CandidateView]:
         "front": {member.number for member in members},
         "reverted": {a.reverts for a in history.ancestry(history.head) if a.reverts},
     }
-    return [_view(history, candidate, roles) for candidate in history.candidates]
+    return [candidate_view(history, candidate, roles) for candidate in history.candidates]
 
 
-def _view(history: History, candidate: Candidate, roles: dict[str, set[int]]) -> CandidateView:
+def candidate_view(
+    history: History, candidate: Candidate, roles: dict[str, set[int]]
+) -> CandidateView:
     parents = [history.candidates[number].commit for number in candidate.parents]
     dev, evidence = history.dev.get(candidate.number), candidate.evidence
     return CandidateView(
@@ -112,7 +118,7 @@ def _view(history: History, candidate: Candidate, roles: dict[str, set[int]]) ->
 def effect(history: History, candidate: Candidate) -> EffectView | None:
     if (latest := history.effects.get(candidate.number)) is None:
         return None
-    return EffectView(round(100 * latest.mean, 2), round(100 * latest.error, 2))
+    return EffectView.of(latest)
 
 
 def waiting(history: History) -> list[WaitingView]:

@@ -93,6 +93,8 @@ class Session(Step, tag="session", frozen=True, kw_only=True):
     kind: SessionKind
     status: Literal["answered", "declined", "failed"]
     model: str = ""
+    outside: bool = False
+    """It was answered or declined under `git saddler task`, and not by a provider."""
     iteration: int | None = None
     """Set where this was an attempt at a patch, which the budget counts."""
     reply: dict[str, object] | None = None

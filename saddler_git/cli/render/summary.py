@@ -89,7 +89,7 @@ def print_spend(summary: Summary) -> None:
         say(f"Fix rate: {summary.fix_rate:.0%} of the cases {what}")
 
 
-def print_next(history: History, summary: Summary) -> None:
+def print_next(history: History, summary: Summary, resume: str = "iterate") -> None:
     steps = {"log": "see every candidate"}
     if history.best.number:
         if history.started.sizes["test"]:
@@ -98,7 +98,7 @@ def print_next(history: History, summary: Summary) -> None:
     if limit := getattr(summary.budget, summary.stop_reason or "", None):
         least = _least_limit(history, summary)
         why = "go on for as much again" if least <= 2 * limit else "make room for one patch"
-        steps[f"iterate --{summary.stop_reason} {max(2 * limit, least):.10g}"] = why
+        steps[f"{resume} --{summary.stop_reason} {max(2 * limit, least):.10g}"] = why
     say("\nNext:")
     print_commands({suggested_command(command): why for command, why in steps.items()})
 

@@ -1,0 +1,1 @@
+"""`task`: the search of `iterate`, with a coding agent or a person writing the patches."""
