@@ -27,7 +27,7 @@ def check(lab: Lab, estimates: Estimates, pairs: int, at_once: int) -> str:
     history, seen = lab.history, estimates.seen
     new, old = seen.head, seen.selection(history.best)
     if new == old:
-        return ""
+        return "No new patch is estimated to help. More budget would go into other patches."
     name = f"Candidate {history.head.number}"
     rival = f"candidate {history.best.number}" if history.best.number else "the seed"
     effect = estimates.effect(new, old)
@@ -38,8 +38,8 @@ def check(lab: Lab, estimates: Estimates, pairs: int, at_once: int) -> str:
     before, after = _run(lab, cases, pairs, at_once, not seen.deterministic)
     differences = _differences(before, after)
     effect = Estimates(seen, estimates.priors, before + after).effect(new, old)
-    lead = _lead(differences)
-    passed = lead + min(effect.mean / (effect.error + 1e-9), MOST_FROM_THE_MODEL) > BAR
+    models_lead = min(effect.mean / (effect.error + 1e-9), MOST_FROM_THE_MODEL)
+    passed = models_lead > 0 and _lead(differences) + models_lead > BAR
     lab.record(
         Checked(history.head.number, compare(before, after, history.started.pass_score), passed)
     )

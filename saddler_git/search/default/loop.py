@@ -5,26 +5,27 @@ from contextlib import suppress
 from saddler_git.config.search import SearchSettings
 from saddler_git.model.errors import OutOfBudget
 from saddler_git.model.facts import Attacked, Drawn
-from saddler_git.model.findings import Combined, Estimated, Proposed, WoundUp
-from saddler_git.model.history import History
+from saddler_git.model.findings import Combined, Proposed
+from saddler_git.model.forecast import Forecast
 from saddler_git.model.lab import Lab
 from saddler_git.model.patches import PATCH_TYPES
 from saddler_git.model.steps import Rollout, Trial
 from saddler_git.model.tasks import Diagnose
-from saddler_git.model.value import digest
 from saddler_git.search.default.adoption import adopt_patches
-from saddler_git.search.default.check import check
 from saddler_git.search.default.estimates import Estimates
 from saddler_git.search.default.experiments import Experiments, Wanted
 from saddler_git.search.default.naming import name_by_rule, name_failures
 from saddler_git.search.default.observations import Observations
-from saddler_git.search.default.plan import FEWEST_PAIRS, Plan
+from saddler_git.search.default.plan import FEWEST_PAIRS, Plan, with_usual_patch_price
 from saddler_git.search.default.priors import Priors
 from saddler_git.search.default.targets import Targets
 from saddler_git.search.default.verdicts import Verdicts
+from saddler_git.search.default.wind_up import stop_reason, wind_up
 
 _FEWEST = 4
 """Rollouts in a step. A smaller one is not worth its trees."""
+_FIRST_LOOK = 1 / 7
+"""The share of a patch's rollouts that is run before the next patch is bought."""
 
 
 class DefaultSearch:
@@ -52,10 +53,7 @@ class DefaultSearch:
             return None
         if adopt_patches(lab, seen):
             return None
-        done = history.wound_up
-        if done and done is history.conclusions[-1] and done.settings == _settings(history):
-            return done.reason
-        return _Round(self, lab, seen).run()
+        return stop_reason(history) or _Round(self, lab, seen).run()
 
 
 class _Round:
@@ -63,7 +61,7 @@ class _Round:
         self._search, self._lab, self._seen, self._priors = search, lab, seen, search.priors
         self._estimates = Estimates(seen, search.priors)
         self._experiments = Experiments(lab, self._estimates)
-        self._plan = Plan(seen, search.priors, self._estimates.narrow)
+        self._plan = _plan(seen, self._estimates)
         step = int(self._plan.rollouts / self._priors.steps / 2)
         self._step = self._filling(max(step, _FEWEST + 2, 2 * search.parallel))
 
@@ -73,41 +71,45 @@ class _Round:
                 return None
         if self._seen.changes and self._verdicts(last=True):
             return None
-        return self._wind_up()
+        # What was not needed before the check is left to the user, beyond one more step.
+        pairs = (self._plan.left - max(self._plan.spare - self._step, 0)) // 2
+        return wind_up(self._lab, self._estimates, self._plan, pairs, self._search.parallel)
 
     def _next_step(self) -> bool:
         """Buy or decide whatever matters most. False if nothing is left that is worth its price."""
-        plan, experiments, risk = self._plan, self._experiments, self._priors.risk
+        plan = self._plan
         if plan.patches_left and name_failures(self._lab, self._seen, plan.patches_left):
             return True
-        if self._seen.changes and (
-            self._run(experiments.confirm(), "confirm")
-            or self._verdicts(last=False)
-            or self._run(experiments.bisect(), "bisect")
-            or self._run(
-                experiments.screen(2 * self._step, risk if plan.patches_left else risk / 5),
-                "screen",
-            )
-            or (plan.patches_left and self._measure(self._first_look()))
-        ):
+        if self._seen.changes and self._weigh_patches():
             return True
         if plan.patches_left and self._attack():
             return True
         # With nothing left to measure, what was meant for rollouts may still buy patches.
         return self._measure(self._step) or (plan.can_patch and self._attack())
 
+    def _weigh_patches(self) -> bool:
+        """Settle what can be settled quickly, since the next patch should build on it."""
+        experiments, writing = self._experiments, self._plan.patches_left > 0
+        if not self._plan.spare:
+            return False
+        # The last pass over train competes with no patch for its rollouts.
+        risk = self._priors.risk if writing else self._priors.risk / 5
+        return (
+            self._run(experiments.confirm(), "confirm")
+            or self._verdicts(last=False)
+            or self._run(experiments.bisect(), "bisect")
+            or self._run(experiments.screen(2 * self._step, risk), "screen")
+            or (writing and self._measure(self._first_look()))
+        )
+
     def _survey(self) -> bool:
         """Run train cases on the seed, to find failures. The first few also show the price."""
-        lab, plan, seen = self._lab, self._plan, self._seen
-        if lab.history.spend.iterations:
-            return False
-        most = (
-            max(int(self._priors.survey * plan.rollouts), _FEWEST)
-            if lab.history.spend.rollouts
-            else _FEWEST
-        )
-        cases = [case for case in lab.train[:most] if case not in seen.rollouts]
-        return self._draw(cases[: max(plan.spare, 0)] if lab.history.spend.rollouts else cases)
+        train, spend, plan = self._lab.train, self._lab.history.spend, self._plan
+        if not spend.rollouts:
+            return self._draw(list(train[:_FEWEST]))
+        wanted = () if spend.iterations else train[: int(self._priors.survey * plan.rollouts)]
+        unseen = [case for case in wanted if case not in self._seen.rollouts]
+        return self._draw(unseen[: plan.spare])
 
     def _draw(self, cases: list[str]) -> bool:
         """Run train cases on the working parent, in search of something to fix."""
@@ -123,7 +125,7 @@ class _Round:
         proposals = [change.proposal for change in self._seen.changes if change.proposal]
         since = max((proposal.since for proposal in proposals), default=0)
         newest = sum(proposal.since == since for proposal in proposals)
-        owed = round(newest * self._plan.per_patch / 7 * (1 - self._estimates.narrow))
+        owed = round(newest * self._plan.per_patch * _FIRST_LOOK * (1 - self._estimates.narrow))
         owed -= len(self._lab.history.rollouts) - since
         return self._filling(max(owed, _FEWEST)) if owed > 0 else 0
 
@@ -136,13 +138,12 @@ class _Round:
         targets = Targets(lab, self._estimates)
         if not targets.ranked:
             unmet = [case for case in lab.train if not self._seen.runs[head.tree, case]]
-            return self._draw(unmet[: max(min(self._step, plan.spare), 0)])
-        count = round((plan.patches_done + plan.patches_left) / self._priors.steps)
-        # The first patch goes alone: it shows the price, and may change all that fails.
-        count = (
-            min(max(count, self._search.parallel), plan.patches_left) if self._seen.changes else 1
-        )
-        chosen = [targets.failures(target) for target in targets.ranked[: max(count, 1)]]
+            return self._draw(unmet[: min(self._step, plan.spare)])
+        count = 1  # the first patch goes alone: it shows the price, and may change all that fails
+        if self._seen.changes:
+            at_once = max(round(plan.patches / self._priors.steps), self._search.parallel)
+            count = max(min(at_once, plan.patches_left), 1)
+        chosen = [targets.failures(target) for target in targets.ranked[:count]]
         stale, cases = targets.stale(), {failure.case for each in chosen for failure in each}
         if cases.intersection(stale) and plan.spare > self._step:
             return self._draw(sorted(stale, key=lambda case: case not in cases)[: self._step])
@@ -173,7 +174,7 @@ class _Round:
         """Workers that a small step would leave idle measure general effects meanwhile."""
         if wanted and (idle := self._filling(len(wanted)) - len(wanted)):
             wanted = wanted + self._experiments.measure(idle)
-        return bool(self._buy(wanted[: max(self._plan.spare, 0)], stage))
+        return bool(self._buy(wanted[: self._plan.spare], stage))
 
     def _buy(self, wanted: Wanted, stage: str) -> list[Rollout]:
         lab = self._lab
@@ -186,38 +187,16 @@ class _Round:
         """The next number that keeps every worker busy to the end."""
         return rollouts + -rollouts % self._search.parallel
 
-    def _wind_up(self) -> str:
-        lab, seen, estimates, history = self._lab, self._seen, self._estimates, self._lab.history
-        reason, explanation = self._plan.limit, "The budget bought no patch."
-        if seen.rollouts:
-            targets = Targets(lab, estimates)
-            lab.record(*targets.ratings())
-            on_head = {
-                r.case: r
-                for each in seen.rollouts.values()
-                for r in each
-                if r.tree == history.head.tree
-            }
-            if all(
-                case in on_head and on_head[case].score_or_zero >= history.started.pass_score
-                for case in lab.train
-            ):
-                reason, explanation = (
-                    "solved",
-                    "Every train case passes, so there is nothing to learn from. Add harder cases.",
-                )
-            elif not targets.ranked and self._plan.can_patch:
-                reason, explanation = "stalled", "No failure is left that is worth another patch."
-        if seen.changes:
-            for number, change in enumerate(seen.changes):
-                if change.candidate:
-                    lab.record(Estimated(change.candidate.number, estimates.effect({number})))
-            pairs = min(self._plan.left, self._plan.left - self._plan.spare + self._step) // 2
-            explanation = check(lab, estimates, pairs, max(self._search.parallel, FEWEST_PAIRS))
-            explanation = explanation or "No new patch was found to help."
-        lab.record(WoundUp(reason=reason, settings=_settings(history), explanation=explanation))
-        return reason
 
-
-def _settings(history: History) -> str:
-    return digest(history.budget, history.configured.goal, history.configured.optimizer)
+def _plan(seen: Observations, estimates: Estimates) -> Plan:
+    history, forecast = seen.history, Forecast.of(seen.history)
+    spend, start = history.spend, history.wound_up_at
+    unchecked = (seen.changes[n].proposal for n in seen.head - seen.selection(history.best))
+    return Plan(
+        forecast if spend.iterations else with_usual_patch_price(forecast),
+        estimates.priors,
+        patches_done=spend.iterations - start.iterations,
+        rollouts_done=spend.rollouts - start.rollouts,
+        unproven=sum(bool(each and each.since < start.rollouts) for each in unchecked),
+        narrow=estimates.narrow,
+    )

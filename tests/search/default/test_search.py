@@ -225,7 +225,7 @@ def test_a_score_that_rises_without_passing_is_a_gain():
 
 def test_of_two_patches_that_conflict_one_ships():
     lab = Harness(
-        lambda patches, case, luck: luck < 0.3 + 0.3 * bool(patches), iterations=4, rollouts=600
+        lambda patches, case, luck: luck < 0.15 + 0.6 * bool(patches), iterations=4, rollouts=600
     )
     lab.world.conflicts = lambda edits: len(edits) > 1
     lab._resolve = lambda edits: False
@@ -295,6 +295,13 @@ def test_a_finished_run_pays_nothing_and_a_raised_budget_must_beat_the_current_b
     checked = [r for r in lab.history.rollouts[paid.rollouts :] if r.stage == "check"]
     assert {rollout.tree for rollout in checked} == {best.tree, lab.history.head.tree}
     assert held(lab, lab.history.best) == [1, 2]
+
+
+def test_a_budget_that_limits_nothing_that_is_bought_still_ends():
+    lab = Harness(lambda patches, case, luck: luck / 2, train=2, dev=2, usd=40)
+    lab.outcome = lambda trial, outcome=lab.outcome: (*outcome(trial)[:2], 0.0, "")
+    assert search(lab) == "usd"
+    assert lab.history.spend.rollouts < 500
 
 
 def test_what_the_user_rolled_back_does_not_return():
