@@ -28,8 +28,10 @@ def name_failures(lab: Lab, seen: Observations, patches_left: int) -> bool:
         if rollout.split == "train" and seen.failed(rollout) and rollout.key not in seen.names
     ]
     latest = {r.case: r for r in failures if r.case not in seen.named_cases}
-    chosen = list(latest.values())[:FAILURES_A_SESSION]
     first = not seen.names
+    # The first session comes before any price is known, so it is sized by the patches to come.
+    most = min(FAILURES_A_SESSION, 2 * patches_left + 2) if first else FAILURES_A_SESSION
+    chosen = list(latest.values())[:most]
     if not chosen or not (first or _is_due(lab.history.sessions, len(chosen), patches_left)):
         return False
     sightings = identify(lab, chosen, lab.history.patterns)

@@ -89,7 +89,10 @@ class Plan:
 
 def with_usual_patch_price(forecast: Forecast) -> Forecast:
     """For a run that has not paid for a patch yet."""
-    limits = dict(forecast.limits)
-    for name in limits.keys() - {"iterations", "rollouts"}:
-        limits[name] = replace(limits[name], patch=USUAL_PRICE * limits[name].rollout)
-    return Forecast(limits)
+    counts = {"iterations": 1, "rollouts": 0}
+    return Forecast(
+        {
+            name: replace(limit, patch=counts.get(name, USUAL_PRICE * limit.rollout))
+            for name, limit in forecast.limits.items()
+        }
+    )
