@@ -14,6 +14,7 @@ from saddler_git.engine.starting import IterateOptions
 from saddler_git.engine.store import RunStore
 from saddler_git.model.cases import Case
 from saddler_git.model.errors import UsageError
+from saddler_git.model.findings import Proposed
 from saddler_git.model.money import Budget, Usage
 from saddler_git.model.steps import Rollout
 from saddler_git.optimizer.session import runner
@@ -132,6 +133,24 @@ def test_the_time_of_a_try_does_not_count_against_its_session(run):
     agent = "grep -q know tool.txt && mkdir $HOME/slept && sleep 1.5"
     history = run(agent=agent, timeout=1.2).iterate(one_try)
     assert history.candidates[1].title == "All"
+
+
+def test_a_similar_success_is_shown_and_counts_as_shown(run):
+    async def script(tools, shown):
+        seen.extend(shown)
+
+    toy, seen = (
+        run(
+            agent='[ "$topic" = easy ] && echo {\\"score\\":1} > "$SADDLER_OUT/result.json" && exit'
+        ),
+        [],
+    )
+    inputs = "easy red", "ants blue", "easy blue", "easy green"
+    rows = (json.dumps({"id": f"t-{n}", "input": given}) for n, given in enumerate(inputs))
+    toy.commit({"train.jsonl": "\n".join(rows)})
+    history = toy.iterate(script)
+    [proposed] = (each for each in history.conclusions if isinstance(each, Proposed))
+    assert list(proposed.shown) == seen == ["t-1", "t-2"]
 
 
 def test_the_most_alike_case_shares_rare_words():

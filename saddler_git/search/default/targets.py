@@ -26,7 +26,7 @@ class Target(NamedTuple):
 
 class Targets:
     def __init__(self, lab: Lab, estimates: Estimates) -> None:
-        self._estimates, self._seen = estimates, estimates.seen
+        self._lab, self._estimates, self._seen = lab, estimates, estimates.seen
         seen = self._seen
         self._size = round(estimates.priors.shown)
         self._shown = Counter(case for _, cases in seen.attempts for case in cases)
@@ -60,8 +60,21 @@ class Targets:
         return [self._failure(case, target.pattern) for case in cases]
 
     def success(self, failures: list[Rollout]) -> list[Rollout]:
-        """A pass of a case that is shown anyway, since any other would no longer be held out."""
-        passes = (r for f in failures for r in self._rollouts[f.case] if not self._seen.failed(r))
+        """A pass of a case that is shown anyway, or else of a similar one.
+
+        That one is no longer held out, so it is a case that was shown before or has never failed.
+        """
+        seen, cases = self._seen, [failure.case for failure in failures]
+        if all(seen.failed(r) for case in cases for r in self._rollouts[case]):
+            spare = [
+                case
+                for case, each in self._rollouts.items()
+                if each
+                and not any(map(seen.failed, each if self._shown[case] else seen.rollouts[case]))
+            ]
+            similar = self._lab.most_alike(cases, self._showable(spare))
+            cases = [similar] if similar else []
+        passes = (r for case in cases for r in self._rollouts[case] if not seen.failed(r))
         return sorted(passes, key=self._distance)[:1]
 
     def stale(self) -> list[str]:
