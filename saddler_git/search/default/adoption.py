@@ -1,6 +1,6 @@
 """Take in a patch that was paid for in a round which something else closed.
 
-That is an earlier release's search, or a rollback. The journal does not say what its author saw.
+That is an earlier release's search, or a rollback.
 """
 
 from collections import Counter
@@ -16,13 +16,15 @@ _MOST_TRIED = 12
 
 
 def adopt_patches(lab: Lab, seen: Observations) -> bool:
-    """False if there is none. Every case that has failed counts as shown."""
+    """False if there is none."""
     history, known = lab.history, {change.after for change in seen.changes}
-    lost = [s.patch for s in history.sessions if s.patch and s.patch.tree not in known]
-    for patch in lost:
-        shown = tuple(c for c in lab.train if any(map(seen.failed, seen.rollouts.get(c, ()))))
+    lost = [(s.patch, s.shown) for s in history.sessions if s.patch and s.patch.tree not in known]
+    for patch, shown in lost:
+        # An earlier release did not record what was shown, so every case that has failed counts.
+        failed = (c for c in lab.train if any(map(seen.failed, seen.rollouts.get(c, ()))))
         parent, pattern = history.written_on[patch.tree], _pattern_of(lab, seen, patch.tree)
-        lab.record(Proposed(patch, parent, pattern, shown, since=len(history.rollouts)))
+        since = len(history.rollouts)
+        lab.record(Proposed(patch, parent, pattern, shown or tuple(failed), since=since))
     return bool(lost)
 
 
@@ -34,7 +36,7 @@ def _pattern_of(lab: Lab, seen: Observations, tree: str) -> str | None:
         (pattern.name, case)
         for pattern in ranked
         for case in pattern.cases[:2]
-        if seen.failed(seen.rollouts[case][-1])
+        if any(map(seen.failed, seen.rollouts.get(case, [])[-1:]))
     ][:_MOST_TRIED]
     passes: Counter[str] = Counter()
     with suppress(OutOfBudget):

@@ -9,7 +9,7 @@ from saddler_git.model.findings import Combined, Proposed
 from saddler_git.model.forecast import Forecast
 from saddler_git.model.lab import Lab
 from saddler_git.model.patches import PATCH_TYPES
-from saddler_git.model.steps import Rollout, Trial
+from saddler_git.model.steps import TRY, Rollout, Trial
 from saddler_git.model.tasks import Diagnose
 from saddler_git.search.default.adoption import adopt_patches
 from saddler_git.search.default.estimates import Estimates
@@ -78,7 +78,7 @@ class _Round:
     def _next_step(self) -> bool:
         """Buy or decide whatever matters most. False if nothing is left that is worth its price."""
         plan = self._plan
-        if plan.patches_left and name_failures(self._lab, self._seen, plan.patches_left):
+        if name_failures(self._lab, self._seen, plan.patches_left):
             return True
         if self._seen.changes and self._weigh_patches():
             return True
@@ -107,8 +107,9 @@ class _Round:
         train, spend, plan = self._lab.train, self._lab.history.spend, self._plan
         if not spend.rollouts:
             return self._draw(list(train[:_FEWEST]))
+        seed = self._lab.history.seed.tree
         wanted = () if spend.iterations else train[: int(self._priors.survey * plan.rollouts)]
-        unseen = [case for case in wanted if case not in self._seen.rollouts]
+        unseen = [case for case in wanted if not self._seen.runs[seed, case]]
         return self._draw(unseen[: plan.spare])
 
     def _draw(self, cases: list[str]) -> bool:
@@ -126,7 +127,7 @@ class _Round:
         since = max((proposal.since for proposal in proposals), default=0)
         newest = sum(proposal.since == since for proposal in proposals)
         owed = round(newest * self._plan.per_patch * _FIRST_LOOK * (1 - self._estimates.narrow))
-        owed -= len(self._lab.history.rollouts) - since
+        owed -= sum(rollout.stage != TRY for rollout in self._lab.history.rollouts[since:])
         return self._filling(max(owed, _FEWEST)) if owed > 0 else 0
 
     def _measure(self, count: int) -> bool:
@@ -163,6 +164,8 @@ class _Round:
             if patch:
                 since, pattern = len(lab.history.rollouts), patch.pattern or task.pattern
                 lab.record(Proposed(patch, head.number, pattern, shown, since=since))
+                if pattern != task.pattern:  # so that the one passed over is not offered at once
+                    lab.record(Attacked(task.pattern, (), None))
             else:
                 lab.record(Attacked(task.pattern, shown, None))
         return True

@@ -18,21 +18,26 @@ def name_by_rule(lab: Lab, seen: Observations, rollouts: Iterable[Rollout]) -> N
 
 
 def name_failures(lab: Lab, seen: Observations, patches_left: int) -> bool:
-    """Have the optimizer name one session's worth of failures. False if that is not due."""
-    if seen.names_are_free:
-        return False
+    """Name the failures that are due: all by rule, or one session's worth. False if none is."""
     failures = [
         rollout
         for each in seen.rollouts.values()
         for rollout in each
         if rollout.split == "train" and seen.failed(rollout) and rollout.key not in seen.names
     ]
+    if seen.names_are_free:
+        name_by_rule(lab, seen, failures)
+        return bool(failures)
     latest = {r.case: r for r in failures if r.case not in seen.named_cases}
     first = not seen.names
     # The first session comes before any price is known, so it is sized by the patches to come.
     most = min(FAILURES_A_SESSION, 2 * patches_left + 2) if first else FAILURES_A_SESSION
     chosen = list(latest.values())[:most]
-    if not chosen or not (first or _is_due(lab.history.sessions, len(chosen), patches_left)):
+    if (
+        not chosen
+        or not patches_left
+        or not (first or _is_due(lab.history.sessions, len(chosen), patches_left))
+    ):
         return False
     sightings = identify(lab, chosen, lab.history.patterns)
     lab.record(*sightings)

@@ -95,6 +95,7 @@ class Observations:
             for number, change in enumerate(self.changes)
             if number not in self.head
             and number not in self.dropped
+            and change.proposal is not None
             and (change.candidate is None or change.candidate.verdict == "inconclusive")
         )
 
@@ -118,8 +119,11 @@ class Observations:
         for conclusion in self._new_conclusions.new(self.history.conclusions):
             self._concluded(conclusion)
         for rollout in self._new_rollouts.new(self.history.rollouts):
-            if rollout.tree in self.trees and rollout.status != "outage" and rollout.stage != TRY:
-                self._ran(rollout)
+            if rollout.tree in self.trees and rollout.stage != TRY:
+                # An outage is no evidence, but it is counted, or its case would be run for ever.
+                self.runs[rollout.tree, rollout.case] += 1
+                if rollout.status != "outage":
+                    self._ran(rollout)
 
     def _concluded(self, conclusion: object) -> None:
         match conclusion:
@@ -128,6 +132,8 @@ class Observations:
                 number = self._add(Change(parent.tree, patch.tree, conclusion))
                 self.trees.setdefault(patch.tree, self.selection(parent) | {number})
                 self.attempts.append((conclusion.pattern, conclusion.shown))
+                if self.selection(parent) & self.dropped:  # it was rolled back meanwhile
+                    self.dropped.add(number)
             case Candidate():
                 self._committed(conclusion)
             case Combined():
@@ -178,7 +184,7 @@ class Observations:
 
     def _ran(self, rollout: Rollout) -> None:
         self.rollouts.setdefault(rollout.case, []).append(rollout)
-        self.runs[key := (rollout.tree, rollout.case)] += 1
+        key = rollout.tree, rollout.case
         for number in self.trees[rollout.tree]:
             self.changes[number].rollouts += 1
             if rollout.split == "train":

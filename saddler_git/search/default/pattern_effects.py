@@ -6,7 +6,7 @@ Both are judged on the pattern's own cases, by whether the pattern shows with a 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from math import prod
+from math import exp, log, prod
 from statistics import fmean
 
 from saddler_git.search.default.observations import Observations, Selection
@@ -22,17 +22,17 @@ class Fix:
 
     rollouts: dict[str, int] = field(default_factory=dict)
     """Each case that had the pattern on the patch's parent, and how often it ran with the patch."""
-    if_fixed: float = 1.0
-    if_memorised: float = 1.0
-    """How likely the rollouts are then, as a multiple of how likely if the patch does nothing."""
+    if_fixed: float = 0.0
+    if_memorised: float = 0.0
+    """The log of how much likelier the rollouts are then than if the patch does nothing."""
     chance: float = 0.0
     worth: float = 0.0
     """The mean score that fixing the pattern adds."""
 
     def kinds(self, shares: Sequence[float]) -> list[float]:
         """The chances that the patch fixes its pattern, memorises its cases, or does neither."""
-        weights = [shares[0] * self.if_fixed, shares[1] * self.if_memorised, shares[2]]
-        return [weight / sum(weights) for weight in weights]
+        logs = (self.if_fixed, self.if_memorised, 0.0)
+        return _chances([log(share) + each for share, each in zip(shares, logs, strict=True)])
 
 
 @dataclass
@@ -150,10 +150,10 @@ class PatternEffects:
             )
             ratio = misnamed + (1 - misnamed) * ratio
             fix.rollouts[case] = len(after)
-            fix.if_fixed *= ratio
+            fix.if_fixed += log(ratio)
             if case in change.shown:  # memorising explains a case only if it now passes
                 fails = [failed for held, failed in self._outcomes(case, None) if number in held]
-                fix.if_memorised *= ratio if 2 * sum(fails) < len(fails) else min(ratio, 1)
+                fix.if_memorised += log(ratio if 2 * sum(fails) < len(fails) else min(ratio, 1))
         fix.worth = self.worth(len(fix.rollouts)) * self._rise(number, fix.rollouts) / self._gain
         return fix
 
@@ -189,17 +189,16 @@ class PatternEffects:
         # A pattern of the seed could have shown late, above all one that it is known to have.
         prior = priors.breaks / priors.strength
         prior *= priors.misnamed if len(new) < len(self.cases[pattern]) else 1
-        odds = dict.fromkeys(sorted(suspects), prior)
+        log_odds = dict.fromkeys(sorted(suspects), log(prior))
         for rows in new.values():
             anyway = likelihood((showed for _, showed in rows), self._recurs)
-            for number in odds:
+            for number in log_odds:
                 brought = likelihood((s for held, s in rows if number in held), self._recurs)
                 brought *= likelihood(
                     (s for held, s in rows if number not in held), priors.stray / 4
                 )
-                odds[number] *= priors.misnamed + (1 - priors.misnamed) * brought / anyway
-        total = 1 + sum(odds.values())
-        chances = {number: each / total for number, each in odds.items()}
+                log_odds[number] += log(priors.misnamed + (1 - priors.misnamed) * brought / anyway)
+        chances = dict(zip(log_odds, _chances([*log_odds.values(), 0.0]), strict=False))
         return NewPattern(pattern, list(new), self.worth(len(new) + 1), chances)
 
     def _was_masked(self, case: str, pattern: str) -> bool:
@@ -217,3 +216,10 @@ class PatternEffects:
             chance *= (yes if showed else total - yes) / total
             yes, total = yes + showed, total + 1
         return max(chance, 1e-100)
+
+
+def _chances(log_weights: Sequence[float]) -> list[float]:
+    most = max(log_weights)
+    weights = [exp(each - most) for each in log_weights]
+    total = sum(weights)
+    return [weight / total for weight in weights]

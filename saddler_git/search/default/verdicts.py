@@ -147,9 +147,9 @@ class Verdicts:
                 said.append(
                     f"It fixed its pattern, which has {counted(len(fix.rollouts), 'case')}."
                 )
-            elif fix.if_memorised > max(fix.if_fixed, 1):
+            elif fix.if_memorised > max(fix.if_fixed, 0):
                 said.append("It helped only the cases that its author saw.")
-            elif fix.if_fixed < 1:
+            elif fix.if_fixed < 0:
                 said.append("Its pattern still shows.")
         for new in estimates.patterns.new:
             if new.suspects.get(number, 0.0) > 0.5:

@@ -5,13 +5,17 @@ from statistics import fmean
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from saddler_git.config.search import SearchSettings
-from saddler_git.model.facts import Chosen, Doubted, GivenUp
+from saddler_git.model.candidates import Candidate
+from saddler_git.model.facts import Chosen, Doubted, GivenUp, Sighted
 from saddler_git.model.findings import Checked, Combined, Proposed
 from saddler_git.model.money import Budget, Usage
+from saddler_git.model.tasks import Diagnose
 from saddler_git.search.default.loop import DefaultSearch
 from saddler_git.search.default.naming import SHARE
+from saddler_git.search.default.pattern_effects import Fix
 from tests.support.memory_lab import MemoryLab, drive, world
 from tests.support.worlds import broad, dependencies, skills
 
@@ -302,6 +306,60 @@ def test_a_budget_that_limits_nothing_that_is_bought_still_ends():
     lab.outcome = lambda trial, outcome=lab.outcome: (*outcome(trial)[:2], 0.0, "")
     assert search(lab) == "usd"
     assert lab.history.spend.rollouts < 500
+
+
+def test_a_case_with_a_lasting_outage_is_not_run_again_and_again():
+    lab = Harness(
+        lambda patches, case, luck: (
+            None if case == 5 else first_patch_fixes_half(patches, case, luck)
+        )
+    )
+    keep = lab._keep
+    lost = {"status": "outage"}
+    lab._keep = lambda step: keep(
+        replace(step, **lost) if getattr(step, "score", 0) is None else step
+    )
+    search(lab)
+    assert 1 in held(lab, lab.history.best)
+    assert sum(r.status == "outage" for r in lab.history.rollouts) < len(lab.history.rollouts) / 8
+
+
+def test_overwhelming_evidence_gives_chances_all_the_same():
+    assert Fix(if_fixed=5000.0).kinds([0.3, 0.2, 0.5]) == [1, 0, 0]
+
+
+def test_every_failure_has_a_name_before_the_search_goes_on():
+    lab = searched(world("gaia2", 1), 150)
+    earlier = [r for r in lab.history.rollouts if r.split == "train" and r.score < 1]
+    assert any(rollout.stage == "check" for rollout in earlier)
+    lab.allow(Budget(usd=200))
+    search(lab)
+    assert {r.key for r in earlier} <= {sighting.rollout for sighting in facts(lab, Sighted)}
+
+
+def test_a_waiting_patch_goes_with_the_patch_that_it_was_written_on():
+    lab = Harness(lambda patches, case, luck: case % 3 < len(patches), iterations=1)
+    search(lab)
+    lab.allow(Budget(iterations=2))
+    lab.begin_round()
+    failure = next(r for r in lab.history.rollouts if r.split == "train" and not r.score)
+    lab.patch([Diagnose(lab.history.head, (failure,), lab.patch_types)])
+    lab.record(*(Chosen(role, 0, "rollback", True) for role in ("best", "head")))
+    lab.end_round()
+    search(lab)
+    assert lab.history.head.number == 0
+    assert [c.verdict for c in made(lab, "patch")] == ["accepted", "inconclusive"]
+
+
+def test_the_users_own_commit_is_never_merged_by_the_search():
+    lab = Harness(lambda patches, case, luck: case % 2 or 9 in patches, iterations=1)
+    own = replace(
+        Candidate.merge(lab.tree(["9"]), [0], "Mine"), outsider="a", verdict="inconclusive"
+    )
+    lab.commit(own)
+    lab.end_round()
+    search(lab)
+    assert 9 not in held(lab, lab.history.head)
 
 
 def test_what_the_user_rolled_back_does_not_return():
