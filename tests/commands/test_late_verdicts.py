@@ -107,7 +107,7 @@ def test_effects_are_in_points_and_the_result_says_why(ended):
     assert str(effect) in log
     assert "→" not in log + ended.told.stderr
     assert status["explanation"] == history.wound_up.explanation
-    assert status["explanation"] in ended.told.stdout
+    assert status["explanation"] in " ".join(ended.told.stdout.split())
     assert status["waiting"] == []
 
 

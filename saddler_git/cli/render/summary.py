@@ -1,6 +1,7 @@
 """A run's summary, as `status` and the end of `iterate` print it."""
 
 import math
+import textwrap
 
 from saddler_git.cli.options import suggested_command
 from saddler_git.cli.render.graph import format_effect
@@ -50,7 +51,7 @@ def print_outcome(history: History, summary: Summary) -> None:
         say(f"Candidate {history.head.number} holds {counted(others, 'patch')} not in best.")
     if summary.explanation:
         say()
-        say(summary.explanation)
+        say(textwrap.fill(summary.explanation, 80))
     _print_list("Still being measured:", [patch.title for patch in summary.waiting], "log")
     _print_list(
         "The optimizer doubts the expected answer of these cases, which still count:",
