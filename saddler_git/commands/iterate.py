@@ -34,7 +34,6 @@ def open_driver(
     progress: Progress,
     *,
     outside: bool = False,
-    remind: bool = True,
 ) -> Iterator[Driver]:
     """Start or lock a run. All that can be refused for free is refused before anything is written.
 
@@ -47,7 +46,8 @@ def open_driver(
     flags = (before.latest.flags if before else {}) | options.flags
     project = starting.flagged(load_project(repository.root, store.config), flags)
     configured = starting.configuration(project, flags)
-    for reminder in starting.reminders(project, flags, options) if remind else ():
+    # Each `task` command prints the limits, and a coding agent is not to be urged to change them.
+    for reminder in () if outside else starting.reminders(project, flags, options):
         progress.say(reminder)
     version = before.started.key_version if before else KEY_VERSION
     with Components(repository, project, repository.tree_of(commit), version) as components:

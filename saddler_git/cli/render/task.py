@@ -38,6 +38,11 @@ def print_task(view: TaskView) -> None:
     ]
     _print_list("Patterns", patterns)
     _print_list("Earlier patches", [f"{p.verdict}: {p.title}" for p in reversed(view.patches)])
+    if any(patch.verdict == "pending" for patch in view.patches):
+        say(
+            "A pending patch is not in the workspace yet, so patch another cause. If there is none,"
+            " `task finish` gets the verdicts, and `task next` then goes on."
+        )
     _print_list("Lessons", view.lessons[::-1])
     say()
     harness = (f"{', '.join(globs)} ({part})" for part, globs in view.harness.items())
@@ -70,7 +75,9 @@ def print_submitted(history: History, outcome: Mapping[str, object]) -> None:
     if verdict == "given-up":
         say("No patch was made, and the reason is recorded.", "bold")
     elif verdict == "pending":
-        state = "is still being measured" if outcome["rollouts"] else "is not measured yet"
+        state = (
+            "is still being measured" if effect or outcome["rollouts"] else "is not measured yet"
+        )
         say(f'Pending: "{outcome["title"]}" {state}.', "bold")
     else:
         say(f"Candidate {outcome['number']} is {verdict}: {outcome['title']}", "bold")

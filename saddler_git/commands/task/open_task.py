@@ -140,7 +140,7 @@ def open_existing(store: RunStore, run: str | None, progress: Progress) -> Itera
     if run is None and store.latest_run() is None:
         raise no_task()
     options = IterateOptions(store.journal(run).name)
-    with open_driver(store, options, progress, outside=True, remind=False) as driver:
+    with open_driver(store, options, progress, outside=True) as driver:
         yield driver
 
 
