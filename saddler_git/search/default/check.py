@@ -3,6 +3,7 @@
 from math import hypot
 
 import numpy as np
+from msgspec.structs import replace
 
 from saddler_git.model.comparison import compare
 from saddler_git.model.errors import OutOfBudget
@@ -43,6 +44,9 @@ def check(lab: Lab, estimates: Estimates, pairs: int, at_once: int) -> str:
     lab.record(
         Checked(history.head.number, compare(before, after, history.started.pass_score), passed)
     )
+    # Large effects overlap, so their sum can be more than the score has room for.
+    room = 1 - float(estimates.general.chances(estimates.matrix([old])[0])[0].mean())
+    effect = replace(effect, mean=min(effect.mean, room))
     won, lost = sum(d > 0 for d in differences), sum(d < 0 for d in differences)
     result = (
         f"{name} won {won} and lost {lost} of {counted(len(differences), 'fresh pair')} against "
@@ -50,7 +54,7 @@ def check(lab: Lab, estimates: Estimates, pairs: int, at_once: int) -> str:
     )
     if passed:
         lab.record(Chosen("best", history.head.number, "it won the check"))
-        return result
+        return f"{result} So it is now best."
     if effect.mean <= 0:
         return f"{result} More budget would go into other patches."
     # The error falls with the square root of the rollouts, and the bar asks for a lead of two.

@@ -79,8 +79,10 @@ class GeneralEffects:
     def slopes(self, patches: Array) -> Array:
         """For each patch: the mean score that one unit of its general effect adds to a tree."""
         without = self.shift @ patches - self.shift * patches
-        halfway = _sigmoid(_LEVELS + (without + self.shift / 2)[:, None])
-        return np.asarray((halfway * (1 - halfway)) @ self._level_prior)
+        shift = np.where(np.abs(self.shift) < 1e-4, 1e-4, self.shift)
+        before = _LEVELS + without[:, None]
+        gain = (_sigmoid(before + shift[:, None]) - _sigmoid(before)) @ self._level_prior
+        return np.asarray(gain / shift)
 
     def _fit_levels(self, lift: Array, weight: Array) -> Array:
         """Returns each rollout's chance of a pass at each level."""
