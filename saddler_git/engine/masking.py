@@ -1,7 +1,7 @@
 """Takes secrets out of the events of a journal. The ledger applies this to all that it stores."""
 
 import os
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -15,13 +15,14 @@ from saddler_git.process.secrets import Secrets
 AnyEvent = TypeVar("AnyEvent", bound=Event)
 
 
-def secrets_of(project: Project) -> Secrets:
-    """Those of our environment, of `run.env`, and of `.env` files that are linked or nearby."""
+def secrets_of(project: Project, flags: Mapping[str, str] | None = None) -> Secrets:
+    """Those of our environment, `run.env`, `--env` flags, and linked or nearby `.env` files."""
     files = [project.root / link for link in project.scope.links]
     files += (file for at in {"", project.prefix} for file in (project.root / at).glob(".env*"))
     run_env = {
-        f"run.env.{name}": VARIABLE.sub(lambda found: os.environ.get(found[1], ""), value)
-        for name, value in project.settings.run.env.items()
+        f"{source}.{name}": VARIABLE.sub(lambda found: os.environ.get(found[1], ""), value)
+        for source, env in (("run.env", project.settings.run.env), ("--env", flags or {}))
+        for name, value in env.items()
     }
     return Secrets(run_env | os.environ, files)
 

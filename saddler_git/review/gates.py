@@ -7,6 +7,7 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
+from saddler_git.engine.masking import secrets_of
 from saddler_git.engine.measurements import open_scheduler
 from saddler_git.engine.prices import quote, usual_usd
 from saddler_git.engine.progress import Progress
@@ -108,6 +109,7 @@ class _GateRunner:
             scheduler = stack.enter_context(
                 open_scheduler(store, self._components, budget, self._progress)
             )
+            scheduler.ledger.secrets = secrets_of(self._components.project, options.env)
             paired = PairedRollouts(scheduler, self._setup.before, self._setup.after)
             watch = scheduler.watch_change(self._setup.before, self._setup.after)
             stored = paired.stored_trials()

@@ -51,6 +51,7 @@ def test_no_net_loss_lists_a_regression_and_a_margin_needs_more_pairs(repo, file
 def test_a_variable_reaches_the_changes_agent_and_neither_the_base_nor_the_judge(repo, files):
     judge = """[ -n "$FORGET" ] || grep -q right; echo '{"score": '$((!$?))}\n"""
     files["saddler.yaml"] = files["saddler.yaml"].replace("exact", "{command: sh ./judge.sh}")
+    files["agent.sh"] = 'echo "key: $MY_KEY" >&2\n' + files["agent.sh"]
     repo.commit(files | {"judge.sh": judge})
     command = "accept", "HEAD", "--rule", "matched", "--env", "MY_KEY=k3y-0f-a-m0del"
     result = repo.json(*command, "--env", "FORGET=1", code=1)
@@ -59,6 +60,8 @@ def test_a_variable_reaches_the_changes_agent_and_neither_the_base_nor_the_judge
     other = repo.saddler(*command, "--env", "FORGET=", code=1)
     assert "6 new rollouts" in other.stderr and "0.500 -> 0.500" in other.stdout
     assert "Only the change was run with MY_KEY=[masked MY_KEY], FORGET=." in other.stdout
+    traces = {file.read_text() for file in repo.path.glob(".git/saddler/*/traces/*/stderr.txt")}
+    assert traces == {"key: \n", "key: [masked --env.MY_KEY]\n"}
 
 
 def test_uncommitted_changes_are_measured_and_the_checkout_is_not_touched(repo, files):
