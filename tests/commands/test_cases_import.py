@@ -243,3 +243,11 @@ def test_from_traces_to_a_first_eval(repo):
     run = "run: {command: 'cat p.md -', judge: exact}\n"
     repo.commit({"saddler.yaml": settings + run, "p.md": ""})
     assert repo.json("eval", "--split", "train")["score"] == 1
+
+
+def test_new_cases_take_the_column_names_that_the_file_has():
+    Path("cases.jsonl").write_text(lines({"case_id": "old", "Question": "Q", "answer": "a"}))
+    traces = lines({"id": "1", "timestamp": at(1), "input": "B", "output": "b"})
+    for _ in range(2):
+        _, (_, new) = imported(traces, "trace_id,thumbs\n1,up\n")
+    assert new.pop("case_id") and new == {"question": "B", "answer": "b", "observed": "b"}

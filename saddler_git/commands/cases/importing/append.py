@@ -15,6 +15,8 @@ import msgspec
 
 from saddler_git.commands.cases.importing.feedback import Feedback
 from saddler_git.commands.cases.importing.masking import masked
+from saddler_git.config.cases.cells import normalized
+from saddler_git.config.cases.names import ALIASES
 from saddler_git.config.text import Place
 from saddler_git.model.errors import UsageError
 from saddler_git.model.text import one_line, printable
@@ -68,6 +70,7 @@ class _Import:
         self._feedback, self._conversations = feedback, Conversations()
         self._secrets = Secrets(os.environ, Path().glob(".env*"))
         self._known: set[str] = set()
+        self._columns: set[str] = set()
         self._unreadable = 0
         self._problems: list[str] = []
 
@@ -76,7 +79,14 @@ class _Import:
             if record.problem or record.item:
                 place = Place(str(cases), record.line)
                 raise place.error("not one JSON object a line", "Mend it, or give another `--to`.")
-            self._known.add(text(mapping(record.value).get("id")))
+            cells = {normalized(name): cell for name, cell in mapping(record.value).items()}
+            self._columns.update(cells)
+            self._known.add(text(cells.get(self._column("id"))))
+
+    def _column(self, field: str) -> str:
+        """The file's own name for a field. A column `input` would make `question` go unread."""
+        names = (field, *ALIASES.get(field, ()))
+        return next((name for name in names if name in self._columns), field)
 
     def read(self, file: Path) -> None:
         name = printable(file.name)
@@ -100,7 +110,8 @@ class _Import:
             without_input += not conversation.turns
             if conversation.turns and id not in self._known:
                 case = self._case(id, conversation, bool(approves))
-                new.write(msgspec.json.encode(case) + b"\n")
+                row = {self._column(field): cell for field, cell in case.items()}
+                new.write(msgspec.json.encode(row) + b"\n")
                 added, with_expected = added + 1, with_expected + ("expected" in case)
         if self._unreadable and not total:
             cause = "\n".join(["No conversation could be read.", *self._problems[:3]])
