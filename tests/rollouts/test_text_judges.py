@@ -23,6 +23,7 @@ PASSES = {
         *each("a", "[THINK]b[/THINK]a", "<|channel|>analysis b<|channel|>final<|message|>a"),
         ("Z\u00fcrich", "Zu\u0308rich"),
         (["UK", "Britain"], "Britain"),
+        *[([1, 2], "[1, 2]"), ([], "[]"), ([[1], [2]], "[[1], [2]]"), ({"a": 1}, '{"a": 1}')],
     ],
     "contains": [("Paris ", "It is Paris."), (12, "a 12 b"), ("tag", "Use the <think> tag")],
     "regex": [
@@ -80,7 +81,7 @@ PASSES = {
     ],
 }
 FAILS = {
-    "exact": [("yes", "Yes"), ("007", "7"), ("yes", "yes."), (["a", "b"], '["a", "b"]')],
+    "exact": [("yes", "Yes"), ("007", "7"), ("yes", "yes."), (["a", "b"], '["b", "a"]')],
     "contains": [
         ("Paris", "paris"),
         *each("Paris", "<think>Paris?</think>Nice", "<think>Paris", "Paris?</think>Nice"),
@@ -111,6 +112,7 @@ FAILS = {
         *each("Paris", "Paris or Lyon", "Lyon or Paris", "Paris, Lyon, Nice", "Paris\nLyon"),
         *each("Paris", "Lyon\nParis", "Paris is not it.", "**Lyon** or **Paris**", "Paris Hilton"),
         *each("Paris", "One guess is Paris. But the court sits in Lyon.", "It might be Paris."),
+        *each("Paris", "**Paris** **Lyon**", "**Pau**, **Paris**", "**Aix** v **Paris** v **Pau**"),
         *[("Paris", "Answer: Paris; Lyon"), ("definitely true", "probably true")],
         *each(5, "Answer: -5", "Answer: 5.5", "Answer: 5 million", "Answer: 5 or 6", "Answer: 1/5"),
         *[("C#", "C"), ("vitamin A", "vitamin"), ("] )", ") ]"), ("किताब", "कातिब")],
@@ -148,8 +150,8 @@ def test_math_compares_expressions_from_any_thread():
 @pytest.mark.parametrize(
     ("judge", "answers"),
     [
-        ("exact", [None, [], [["a"]], {"a": 1}]),
-        ("contains", [" ", ["a", ""]]),
+        ("exact", [None]),
+        ("contains", [" ", ["a", ""], [], [["a"]], {"a": 1}]),
         ("regex", ["(", ""]),
         ("number", ["many", "(3, 5)", "3 and 5", "10-15", "x^2+1", "2x + 1", ["1", "a"]]),
     ],

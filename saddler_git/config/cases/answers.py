@@ -1,6 +1,8 @@
 """Check each case's expected answer against the judge, before any rollout is paid for."""
 
 import json
+from collections.abc import Sequence
+from typing import TypeGuard
 
 import msgspec
 
@@ -21,7 +23,13 @@ def as_text(value: object) -> str:
 
 
 def acceptable_answers(expected: object) -> list[str]:
-    return list(map(as_text, expected if isinstance(expected, list | tuple) else [expected]))
+    return list(map(as_text, expected if _is_list_of_values(expected) else [expected]))
+
+
+def _is_list_of_values(expected: object) -> TypeGuard[Sequence[object]]:
+    if not isinstance(expected, list | tuple):
+        return False
+    return bool(expected) and not any(isinstance(each, dict | list | None) for each in expected)
 
 
 def check_answer(entry: LocatedCase, run: RunSettings) -> None:
@@ -56,8 +64,8 @@ def answer_problem(judge: str, expected: object) -> str | None:
         return "is missing"
     if judge == "json":
         return _json_problem(expected.strip()) if isinstance(expected, str) else None
-    answers = expected if isinstance(expected, list | tuple) else [expected]
-    if not answers or any(isinstance(answer, dict | list | None) for answer in answers):
+    is_structure = isinstance(expected, dict | list | tuple) and not _is_list_of_values(expected)
+    if is_structure and judge != "exact":
         return "is not a single value, nor a list of such"
     problems = (_problem(judge, answer.strip()) for answer in acceptable_answers(expected))
     return next(filter(None, problems), None)

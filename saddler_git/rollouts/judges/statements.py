@@ -35,10 +35,12 @@ _ENDS_IN_OR = re.compile(r"\bor(?: maybe| perhaps| possibly)?(?: the| my)?[\s$\\
 _LEAD = re.compile(
     r"""
     ^ | ^(?:so|thus|hence|therefore|overall|well|I\ (?:think|believe|say)|I'd\ say)\b,?
-    | \b(?:is|are|was|were|(?:must|would|should|will)\ be|it's|that's|as|leaves)\b | : | (?=\*\*\w)
+    | \b(?:is|are|was|were|(?:must|would|should|will)\ be|it's|that's|as|leaves)\b | :
+    | (?=\*\*\w (?!.*\*\*\w))  # the last bold phrase
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_BOLD_LIST = re.compile(r"\w\*\*[ ,;/|]++(?:and )?\*\*\w")
 DOUBT = re.compile(
     r"n't\b|\b(?:not|never|cannot|neither|nor|either|or|if|whether|maybe|perhaps|might|could|may"
     r"|unless|wrong|incorrect)\b",
@@ -100,7 +102,7 @@ def without_adverbs(statement: str) -> str:
 
 
 def _statements(sentence: str) -> Iterator[str]:
-    if sentence.endswith("?"):
+    if sentence.endswith("?") or _BOLD_LIST.search(sentence):
         return
     for lead in _LEAD.finditer(sentence):
         clause = re.split(

@@ -37,6 +37,8 @@ def mismatch(judge: str, expected: object, output: str) -> str | None:
     got = _plain(output if is_format_check else without_reasoning(output))
     if any(_PASSES[judge](answer, got) for answer in answers):
         return None
+    if judge == "exact" and got == _plain(as_text(expected)):  # The list itself is the answer.
+        return None
     if output.strip() and not got:
         return "The output holds a reasoning block, and no answer after it."
     return _feedback(judge, answers, got)
