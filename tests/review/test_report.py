@@ -134,6 +134,8 @@ def test_what_still_fails_is_judged_by_the_harness_most_like_best():
     lab._write(Discarded((broken.key,), "the set-up was broken"))
     failures = [(each.case, each.on) for each in Grid(lab.history).failures]
     assert failures == [("c", "candidate 3 (best)"), ("d", "the seed")]
+    told = "It fails 1 train case. It has not run 1 case that failed earlier."
+    assert text_of(lab.page(), "best").endswith(told)
 
 
 def test_patches_that_were_measured_in_sets_and_joined_by_a_merge():
@@ -188,11 +190,13 @@ def test_every_attempt_says_how_it_ended():
     lab.record(Chosen("best", lab.commit(replace(undone, reason="It broke b.")).number))
     told = {"kind": "diagnose", "status": "answered", "reply": {"title": "Guess less"}}
     lab._write(Session(key="s", iteration=3, problem="`verify` failed:\nnot Paris", **told))
+    lab._write(Session(key="t", iteration=4, **told | {"reply": {"give_up": "It is down."}}))
     lab.end_round()
     page = lab.page()
     assert "Why rejectedBy the rule “matched”" in text_of(page, "candidate-1")
     assert "RevertedBy candidate 3. It broke b." in text_of(page, "candidate-2")
     assert "Attempt 3: Guess less refused `verify` failed" in text_of(page, "unmeasured")
+    assert text_of(page, "unmeasured").endswith("failed Attempt 4 given up It is down.")
     assert "Same feedback, group 1" in text_of(page, "candidate-1")
     assert "guesses" in page
     assert "Paris" not in page

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from saddler_git.model.candidates import Candidate
-from saddler_git.model.facts import GivenUp
 from saddler_git.model.findings import Proposed
 from saddler_git.model.history import History
 from saddler_git.model.steps import Rollout, Session
@@ -13,7 +12,7 @@ from saddler_git.search.patterns import label
 class Unmeasured(NamedTuple):
     """An attempt that has no candidate."""
 
-    iteration: int | None
+    iteration: int
     outcome: str
     title: str
     why: str
@@ -21,15 +20,7 @@ class Unmeasured(NamedTuple):
 
 def unmeasured(history: History, with_cases: bool) -> list[Unmeasured]:
     sessions = [s for s in history.steps if isinstance(s, Session) and s.iteration is not None]
-    found = []
-    for session in sessions:
-        if not session.patch:
-            title = str((session.reply or {}).get("title", ""))
-            # The lines after the first are a program's output, which may quote a case.
-            why = session.problem if with_cases else session.problem.partition("\n")[0]
-            outcome = "refused" if session.reply else "no patch"
-            why = why.removesuffix(":") or "The optimizer offered no patch."
-            found.append(Unmeasured(session.iteration, outcome, title, why))
+    found = [_without_patch(session, with_cases) for session in sessions if not session.patch]
     patches = [each.patch for each in history.conclusions if isinstance(each, Proposed)]
     patches += [session.patch for session in sessions if session.patch]
     waiting = history.waiting
@@ -38,9 +29,18 @@ def unmeasured(history: History, with_cases: bool) -> list[Unmeasured]:
         for patch in {patch.tree: patch for patch in patches}.values()
         if patch.tree in waiting
     ]
-    found.sort(key=lambda attempt: attempt.iteration or 0)
-    given_up = (each for each in history.conclusions if isinstance(each, GivenUp))
-    return found + [Unmeasured(None, "given up", "", each.reason) for each in given_up]
+    return sorted(found, key=lambda attempt: attempt.iteration)
+
+
+def _without_patch(session: Session, with_cases: bool) -> Unmeasured:
+    iteration, reply = session.iteration or 0, session.reply or {}
+    if reason := str(reply.get("give_up") or "").strip():
+        return Unmeasured(iteration, "given up", "", reason)
+    # The lines after the first are a program's output, which may quote a case.
+    why = session.problem if with_cases else session.problem.partition("\n")[0]
+    why = why.removesuffix(":") or "The optimizer offered no patch."
+    outcome = "refused" if reply else "no patch"
+    return Unmeasured(iteration, outcome, str(reply.get("title", "")), why)
 
 
 def verdict_rule(candidate: Candidate) -> str:

@@ -28,6 +28,7 @@ class Failure(NamedTuple):
     case: str
     scores: tuple[float, ...]
     on: str
+    is_on_best: bool
     on_the_seed: tuple[float, ...]
     """Empty if `scores` are the seed's own."""
 
@@ -64,9 +65,8 @@ class Grid:
                 scores, tree = _scores(rollouts), rollouts[0].tree
                 name = self.patches.name(tree) or "a tree that is no candidate"
                 earlier = () if tree == self._history.seed.tree else self.rows[0].get(case, ())
-                failure = Failure(case, scores, name, _scores(earlier))
-                found.append(((tree != best.tree, fmean(scores)), failure))
-        return [failure for _, failure in sorted(found, key=lambda pair: pair[0])]
+                found.append(Failure(case, scores, name, tree == best.tree, _scores(earlier)))
+        return sorted(found, key=lambda failure: (not failure.is_on_best, fmean(failure.scores)))
 
     @property
     def sometimes_failing(self) -> int:
