@@ -1,10 +1,9 @@
 """How well a run aims its rollouts and its patches. None where there is nothing to count yet."""
 
-from itertools import takewhile
-
-from saddler_git.model.facts import Drawn, Rated
+from saddler_git.model.facts import Drawn
 from saddler_git.model.findings import Proposed
 from saddler_git.model.history import History
+from saddler_git.search.default.observations import Observations
 
 
 def hit_rate(history: History) -> float | None:
@@ -14,34 +13,36 @@ def hit_rate(history: History) -> float | None:
 
 
 def fix_rate(history: History) -> float | None:
-    """The share of failing cases that are fixed.
-
-    A patch fixes the cases that it flipped, and those of a pattern that it closed. A case that
-    merely passed on another try is not fixed.
-    """
+    """The share of failing cases that are fixed. Without a patch, none is."""
     late_verdicts = any(isinstance(each, Proposed) for each in history.conclusions)
     return _fixed_in_best(history) if late_verdicts else _fixed_in_working_parent(history)
 
 
 def _fixed_in_best(history: History) -> float | None:
-    """Of the cases that failed before the first patch.
+    """Of the train cases that failed on the seed and have run with all of `best`'s patches.
 
-    The default search keeps looking for failures, and to count those too would lower the rate
-    while the harness gets better.
+    A case's latest rollout counts, on `best` itself if it has one there: a patch that was
+    only being tried on top of `best` must not lower the rate.
     """
-    at_first = takewhile(lambda each: not isinstance(each, Proposed), history.conclusions)
-    failed = {case for fact in at_first if isinstance(fact, Drawn) for case in fact.failed}
-    closed = {f.pattern for f in history.conclusions if isinstance(f, Rated) and f.state == "fixed"}
-    fixed: set[str] = set()
-    for patch in history.patches(history.best):
-        fixed.update(patch.evidence.flipped("fixed") if patch.evidence else ())
-        if patch.pattern and patch.pattern in closed:
-            fixed.update(history.patterns[patch.pattern].cases)
-    return len(fixed & failed) / len(failed) if failed else None
+    seen = Observations(history, ())
+    seen.catch_up()
+    kept = seen.selection(history.best)
+    fixed = []
+    for rollouts in seen.rollouts.values():
+        scored = [r for r in rollouts if r.split == "train" and r.score is not None]
+        if any(r.tree == history.seed.tree and seen.failed(r) for r in scored):
+            on_best = [r for r in scored if r.tree == history.best.tree]
+            if evidence := on_best or [r for r in scored if seen.trees[r.tree] >= kept]:
+                fixed.append(bool(kept) and not seen.failed(evidence[-1]))
+    return sum(fixed) / len(fixed) if fixed else None
 
 
 def _fixed_in_working_parent(history: History) -> float | None:
-    """Of all cases seen to fail. One that fails again on a descendant of its patch is not fixed."""
+    """Of all cases seen to fail.
+
+    A patch fixes the cases that it flipped, and those of a pattern that it closed. One that
+    fails again on a descendant of its patch is not fixed.
+    """
     kept = {patch.number for patch in history.patches(history.head)}
     lineage = {ancestor.number for ancestor in history.ancestry(history.head)}
     last_failed: dict[str, int] = {}

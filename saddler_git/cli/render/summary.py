@@ -86,7 +86,7 @@ def print_spend(summary: Summary) -> None:
     if summary.fix_rate is not None:
         what = "seen to fail were fixed"
         if summary.preset == "default":
-            what = "that failed at first are fixed in best"
+            what = "that failed on the seed and ran with best's patches now pass"
         say(f"Fix rate: {summary.fix_rate:.0%} of the cases {what}")
 
 
