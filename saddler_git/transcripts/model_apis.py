@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from saddler_git.model.money import FREE
+from saddler_git.model.money import FREE, Usage
 from saddler_git.model.text import one_line
 from saddler_git.transcripts import streams
 from saddler_git.transcripts.loose_json import (
@@ -53,6 +53,8 @@ class HttpCall(NamedTuple):
     """What went wrong with the connection."""
     retry_after: str = ""
     """The reply's header of that name."""
+    is_unanswered: bool = False
+    """The connection broke after the request was sent, so the server may have charged for it."""
 
 
 def endpoint(url: str) -> str:
@@ -79,7 +81,8 @@ def read_call(http: HttpCall) -> tuple[list[Message], Message, ModelCall]:
     )
     if http.status is not None and http.status >= 300:
         detail = error or http.response[:2000].decode(errors="replace")
-        usage, error = FREE, http.error or f"HTTP {http.status}: {detail}"
+        usage = Usage() if http.is_unanswered else FREE
+        error = http.error or f"HTTP {http.status}: {detail}"
     elif not (error or has_ended or api is _OTHER):
         error = "the reply ended before it was complete" if http.is_whole else ABANDONED
     usd = amount(counts.get("cost")) or usage.usd  # OpenRouter says what it charged.

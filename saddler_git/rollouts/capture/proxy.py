@@ -25,6 +25,7 @@ _NOT_FORWARDED = frozenset(
     | {"proxy-authorization", "proxy-connection", "content-length", "accept-encoding"}
 )
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
+_AFTER_SENDING = (httpx2.ReadError, httpx2.ReadTimeout, httpx2.RemoteProtocolError)
 
 
 class Proxy:
@@ -77,12 +78,20 @@ class _Call:
     is_whole: bool = False
     error: str = ""
     retry_after: str = ""
+    is_unanswered: bool = False
 
     def so_far(self) -> HttpCall:
         seconds = (self.ended or time.monotonic()) - self.started
-        body, reply = self.request.body, b"".join(self.pieces)
         return HttpCall(
-            self.url, body, self.status, reply, seconds, self.is_whole, self.error, self.retry_after
+            url=self.url,
+            request=self.request.body,
+            status=self.status,
+            response=b"".join(self.pieces),
+            seconds=seconds,
+            is_whole=self.is_whole,
+            error=self.error,
+            retry_after=self.retry_after,
+            is_unanswered=self.is_unanswered,
         )
 
 
@@ -98,6 +107,7 @@ class ProxyRecording:
         try:
             reply, added_usage = self._send(request, url)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            call.is_unanswered = isinstance(error, _AFTER_SENDING)
             call.ended, call.status, call.error = time.monotonic(), 502, _cause(url, error)
             return refusal(502, call.error)
         call.status, call.retry_after = reply.status_code, reply.headers.get("retry-after", "")

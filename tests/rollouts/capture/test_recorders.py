@@ -106,9 +106,20 @@ def test_an_upstream_that_is_down_is_an_outage():
         with proxy_to(f"http://me:hunter2@{address}") as recorder, recorder.slot() as slot:
             with slot.record() as recording:
                 reply = client.post(slot.variables["ANTHROPIC_BASE_URL"] + "/v1/messages", json={})
-            outage = recording.captured().outage
-    assert reply.status_code == 502
+            transcript, outage = recording.captured()
+    assert (reply.status_code, transcript.usage.usd) == (502, 0)
     assert f"the connection to {address} failed" in outage.cause
+
+
+def test_a_connection_that_breaks_before_any_reply_is_an_outage_of_unknown_cost():
+    def hang_up(_):
+        raise ConnectionError
+
+    with rollout(hang_up) as (url, recording):
+        assert client.post(url, json=request()).status_code == 502
+    transcript, outage = recording.captured()
+    assert outage
+    assert transcript.usage.usd is None
 
 
 @pytest.mark.parametrize("ending", ["broken", "silent", "error"])
