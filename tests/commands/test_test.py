@@ -14,6 +14,8 @@ TEST = SPLITS["test"]
 def searched(repo):
     """A run that has looked at train and found nothing."""
     files = quiz_files(repo)
+    known = r", \"metrics\": {\"known\": $(wc -l < knows.txt)}"
+    files["agent.sh"] = files["agent.sh"].replace("price.txt)", f"price.txt){known}")
     files["saddler.yaml"] += "optimizer: {provider: command, command: 'true'}\n"
     repo.commit(files)
     repo.saddler("iterate", "--iterations", 1, "--preset", "autosaddler", code=None)
@@ -44,6 +46,8 @@ def test_a_gain_is_priced_shown_and_reprinted_in_a_clone_too(searched):
     for cwd in (".", "../clone"):
         shown = searched.saddler("test", cwd=cwd).stdout
         assert "Improved." in shown and "Measured earlier" in shown and "sealed" not in shown
+        assert "metric seed candidate known 3 8" in " ".join(shown.split())
+    assert result["metrics"] == {"known": {"before": 3, "after": 8}}
     assert len(paid(searched)) == 24
 
 
@@ -74,6 +78,7 @@ def test_a_tree_that_was_tested_before_is_reprinted_under_its_new_name(searched)
     assert again["best"] == searched.git("rev-parse", "saddler/run-2/best") != first["best"]
     request = searched.json("pr", "--target", "start", "--rollouts", 1, code=3)
     assert "**Improved.**" in request["body"]
+    assert "Metrics, with no interval: known 3 → 12." in request["body"]
     journal = searched.git("rev-parse", "refs/saddler/run-2/journal")
     assert searched.json("test") == again
     assert searched.git("rev-parse", "refs/saddler/run-2/journal") == journal

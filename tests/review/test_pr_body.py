@@ -3,7 +3,7 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from saddler_git.model.candidates import Candidate, Lesson
+from saddler_git.model.candidates import Candidate, Effect, Lesson
 from saddler_git.model.comparison import CaseChange
 from saddler_git.model.dice import Dice
 from saddler_git.model.events import Started
@@ -72,6 +72,12 @@ def test_a_large_bundle_fits_and_keeps_every_section_and_the_worst_case(text, pa
     assert sections(body) == sections(pr_text("x").body)
     assert "| broken | 1/1 | 0/1 | regressed, but it may be chance |" in body
     assert " more. " in body
+
+
+def test_a_patch_is_given_with_its_latest_effect():
+    text = pr_text("x")
+    text.history.effects[text.candidate.number] = Effect(0.125, 0.02)
+    assert "(optimistic):</strong> +12.5 ± 2.0 points" in MarkdownIt().render(text.body)
 
 
 def test_no_gain_is_claimed_without_a_test():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -45,6 +46,7 @@ def as_service(scheduler, files, **run):
 
 both_kinds = pytest.mark.parametrize("start", [as_function, as_service])
 CASE = {"input": "q", "expected": "x"}
+SPLITS = {split: f"{split}.jsonl" for split in ("train", "dev", "test")}
 
 
 @both_kinds
@@ -274,3 +276,21 @@ def test_few_processes_are_kept_and_none_outlives_the_runner(plain, start, monke
         runner.close()
         assert isinstance(hanging.exception(), Unfinished)
     assert alive() == 0
+
+
+@both_kinds
+def test_a_warm_agent_does_not_outlive_a_sigkill_of_git_saddler(plain, start, tmp_path):
+    noted = tmp_path / "pids"
+    body = f"open('{noted}', 'w').write(f'{{IMPORTER}} {{os.getpid()}}'); time.sleep(600)"
+    start(plain, module(body, "import time; IMPORTER = os.getpid()"), top={"cases": SPLITS})
+    plain.commit({file: json.dumps(CASE | {"input": file}) for file in SPLITS.values()})
+    with subprocess.Popen(["git-saddler", "eval"], cwd=plain.repo.path) as process:
+        eventually(lambda: process.poll() is not None or (noted.exists() and noted.read_text()))
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    states = ["ps", "-o", "stat=", "-p", noted.read_text().replace(" ", ",")]
+    eventually(lambda: all(line.startswith("Z") for line in lines_of(states)))
+
+
+def lines_of(command):
+    return subprocess.run(command, capture_output=True, text=True).stdout.split()
