@@ -25,6 +25,7 @@ from saddler_git.model.events import FORMAT, Configured, Inheritance, Started
 from saddler_git.model.money import NO_LIMIT, Budget
 from saddler_git.model.text import listed
 from saddler_git.model.value import digest
+from saddler_git.search.patterns import named_from_feedback
 
 log = logging.getLogger("saddler_git")
 Flags = dict[str, int | float | str]
@@ -180,7 +181,9 @@ def _inheritance(store: RunStore, train: set[str]) -> Inheritance:
         name: tuple(pattern.cases) for name, pattern in history.patterns.items()
     }
     remaining = {name: tuple(c for c in cases if c in train) for name, cases in patterns.items()}
+    remaining = {name: cases for name, cases in remaining.items() if cases}
     return Inheritance(
         tuple(dict.fromkeys(lesson for lesson in lessons if train.issuperset(lesson.cases))),
-        {name: cases for name, cases in remaining.items() if cases},
+        remaining,
+        tuple(sorted(remaining.keys() - named_from_feedback(history, remaining))),
     )

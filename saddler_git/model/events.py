@@ -24,6 +24,8 @@ class Inheritance(Value, frozen=True):
     lessons: tuple[Lesson, ...] = ()
     patterns: dict[str, tuple[str, ...]] = {}
     """Each pattern's name, and its cases."""
+    not_from_feedback: tuple[str, ...] = ()
+    """The names among those that are known to quote no feedback. Older runs list none."""
 
 
 class Started(Tagged, tag="started", frozen=True, kw_only=True):

@@ -42,6 +42,8 @@ class Checked(Tagged, tag="checked", frozen=True):
     passed: bool
     cut_short: bool = False
     """The budget ended before the pairs could decide."""
+    effect: Effect | None = None
+    """Against `best` as it was then. Older runs have none."""
 
 
 class WoundUp(Tagged, tag="wound-up", frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from saddler_git.model.facts import Sighted
+from saddler_git.model.history import History
 from saddler_git.model.lab import Lab
 from saddler_git.model.steps import Rollout
 from saddler_git.model.tasks import Extract, Normalize, Symptom
@@ -39,6 +40,15 @@ def identify(lab: Lab, failures: Sequence[Rollout], known: Iterable[str]) -> lis
 def label(feedback: str) -> str:
     """The feedback without its digits, which mostly name the case or the step and not the fault."""
     return _name(re.sub(r"\d+", "", feedback)) or "no feedback"
+
+
+def named_from_feedback(history: History, names: Iterable[str]) -> list[str]:
+    """Those of `names` that may be a `label` of feedback, in this run or an earlier one."""
+    inherited = history.started.inherited
+    feedback = {step.feedback for step in history.steps if isinstance(step, Rollout)} - {""}
+    labels = {*map(label, feedback), *inherited.patterns.keys() - set(inherited.not_from_feedback)}
+    folded = {each.casefold() for each in labels}
+    return [name for name in names if name.casefold() in folded]
 
 
 def _normalize(

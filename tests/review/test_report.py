@@ -13,13 +13,14 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
+from saddler_git.engine import starting
 from saddler_git.engine.store import RunStore
 from saddler_git.model.candidates import Candidate, Effect, Lesson, Score
 from saddler_git.model.cases import Case
 from saddler_git.model.comparison import compare
 from saddler_git.model.events import Discarded
 from saddler_git.model.facts import Attacked, Chosen, Sighted
-from saddler_git.model.findings import Combined, Proposed, WoundUp
+from saddler_git.model.findings import Checked, Combined, Proposed, WoundUp
 from saddler_git.model.metrics import MetricChange
 from saddler_git.model.money import Budget
 from saddler_git.model.patches import Patch
@@ -160,6 +161,36 @@ def test_patches_that_were_measured_in_sets_and_joined_by_a_merge():
     assert "1 of the 2 train cases" in text_of(page, "failures")
     assert "b 0/1 on the seed with patches 1, 2 and 1 patch with no" in text_of(page, "failures")
     assert "Patch 3 no verdict yet" in text_of(page, "unmeasured")
+
+
+def test_a_checked_candidate_has_the_estimate_of_its_check():
+    lab = Lab("a")
+    lab.fetch_target(0, {"a": 0})
+    for number, mean in ((1, 0.5), (2, 0.125)):
+        lab.child(number - 1, {"a": 1}, roles=("head",), effect=Effect(0.75, 0.1))
+        pairs = lab.history.head.train
+        lab.record(Checked(number, pairs, True, effect=Effect(mean, 0.1)), Chosen("best", number))
+        lab.end_round()
+    assert [gain for _, gain in curve(lab, "best")] == [0, 0.5, 0.625]
+    assert "+62.5 points Best as a whole" in text_of(lab.page(), "search")
+
+
+def test_a_name_from_an_earlier_runs_feedback_is_hidden_too(monkeypatch):
+    monkeypatch.setattr(starting, "runs_of", lambda *_: ["earlier"])
+    lab = Lab("a")
+    lab.fetch_target(0, {"a": 0})
+    names = label(lab.last[0].feedback), "guesses"
+    sightings = [Sighted(name, "a", "", by_model=True) for name in names]
+    lab.record(*sightings)
+    lab.end_round()
+    for _ in range(2):
+        store = SimpleNamespace(repository=None, config="", history={"earlier": lab.history}.get)
+        lab, inherited = Lab("a"), starting._inheritance(store, {"a"})
+        lab.history.started = replace(lab.history.started, inherited=inherited)
+        lab.record(*sightings)
+        lab.end_round()
+        assert "guesses" in (page := lab.page())
+        assert "Paris" not in page
 
 
 def test_metrics_are_compared_on_the_cases_that_both_sides_ran():

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from saddler_git.model.candidates import Candidate
 from saddler_git.model.findings import Proposed
 from saddler_git.model.history import History
-from saddler_git.model.steps import Rollout, Session
-from saddler_git.search.patterns import label
+from saddler_git.model.steps import Session
+from saddler_git.search.patterns import named_from_feedback
 
 
 class Unmeasured(NamedTuple):
@@ -66,7 +66,5 @@ def pattern_names(history: History, with_cases: bool) -> dict[str, str]:
     names = {name: name for name in history.patterns}
     if with_cases:
         return names
-    feedback = {step.feedback for step in history.steps if isinstance(step, Rollout)} - {""}
-    labels = {label(each).casefold() for each in feedback}
-    quoting = [name for name in names if name.casefold() in labels]
+    quoting = named_from_feedback(history, names)
     return names | {name: f"Same feedback, group {n}" for n, name in enumerate(quoting, 1)}

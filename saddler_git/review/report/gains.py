@@ -3,7 +3,9 @@
 from statistics import fmean
 from typing import NamedTuple
 
-from saddler_git.model.candidates import Candidate
+from saddler_git.model.candidates import Candidate, Effect
+from saddler_git.model.facts import Chosen
+from saddler_git.model.findings import Checked
 from saddler_git.model.history import History
 from saddler_git.model.text import counted
 
@@ -19,6 +21,10 @@ def points(gain: float) -> str:
     return f"{100 * gain:+z.1f} points"
 
 
+def _in_range(gain: float) -> float:
+    return min(max(gain, -1), 1)
+
+
 class Gains:
     """No estimate depends on when a case was first run, so only a change can move one."""
 
@@ -29,8 +35,21 @@ class Gains:
         self.over_parent = {number: gain for number, gain in estimates if gain}
         self.over_seed = [0.0]
         """By candidate."""
-        for candidate in history.candidates[1:]:
-            self.over_seed.append(min(max(self._total(candidate), -1), 1))
+        self.checked: set[int] = set()
+        """The candidates whose gain over the seed is from a check, and no sum of patches."""
+        best = 0
+        for conclusion in history.conclusions:
+            match conclusion:
+                case Candidate():
+                    self.over_seed.append(_in_range(self._total(conclusion)))
+                case Chosen(role="best"):
+                    best = conclusion.candidate
+                case Checked(candidate=n, effect=Effect(mean=mean)) if not self._on_dev(n):
+                    self.over_seed[n] = _in_range(self.over_seed[best] + mean)
+                    self.checked.add(n)
+
+    def _on_dev(self, number: int) -> bool:
+        return number in self._history.dev and 0 in self._history.dev
 
     def _estimate(self, candidate: Candidate) -> Gain | None:
         if effect := self._history.effects.get(candidate.number):
@@ -51,7 +70,7 @@ class Gains:
 
     def _total(self, candidate: Candidate) -> float:
         dev = self._history.dev
-        if candidate.number in dev and 0 in dev:
+        if self._on_dev(candidate.number):
             return dev[candidate.number].mean - dev[0].mean
         if candidate.operation == "patch":
             return self.over_seed[candidate.parents[0]] + self._own(candidate)

@@ -41,12 +41,11 @@ def check(lab: Lab, estimates: Estimates, pairs: int, at_once: int) -> str:
     effect = Estimates(seen, estimates.priors, before + after).effect(new, old)
     models_lead = min(effect.mean / (effect.error + 1e-9), MOST_FROM_THE_MODEL)
     passed = models_lead > 0 and _lead(differences) + models_lead > BAR
-    lab.record(
-        Checked(history.head.number, compare(before, after, history.started.pass_score), passed)
-    )
     # Large effects overlap, so their sum can be more than the score has room for.
     room = 1 - float(estimates.general.chances(estimates.matrix([old])[0])[0].mean())
     effect = replace(effect, mean=min(effect.mean, room))
+    comparison = compare(before, after, history.started.pass_score)
+    lab.record(Checked(history.head.number, comparison, passed, effect=effect))
     won, lost = sum(d > 0 for d in differences), sum(d < 0 for d in differences)
     result = (
         f"{name} won {won} and lost {lost} of {counted(len(differences), 'fresh pair')} against "

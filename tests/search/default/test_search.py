@@ -162,6 +162,7 @@ def test_every_kind_of_limit_leaves_room_for_the_check(budget):
     lab = Harness(first_patch_fixes_half, **budget)
     search(lab)
     assert [check.passed for check in facts(lab, Checked)] == [True]
+    assert f"estimated at {facts(lab, Checked)[0].effect}." in lab.history.wound_up.explanation
     assert 1 in held(lab, lab.history.best)
 
 
