@@ -57,6 +57,10 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
+_AMBIGUOUS_JOINT = re.compile(
+    r"(?<=\d)(?: {1,2}| / |,(?!\d{3}(?!\d)|\d++,\d)|(?<=\b0),)(?=\d)(?!0\d)"
+)
+"""What may join the parts of one number or stand between two: `7 200`, `1,3`."""
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*\{")
 
 
@@ -77,6 +81,11 @@ def last_number(text: str) -> Number | None:
     for token in deque(_tokens(box[1] if box else text), maxlen=1):
         return _number(token)
     return None
+
+
+def last_number_readings(text: str) -> set[Number | None]:
+    """Each value that the last number may have: `Order 7 200` ends in 7200 or in 200."""
+    return {last_number(text), last_number(_AMBIGUOUS_JOINT.sub("; ", text))}
 
 
 def number_problem(expected: str) -> str | None:

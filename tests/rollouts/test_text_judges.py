@@ -1,3 +1,4 @@
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -48,6 +49,7 @@ PASSES = {
         *each("1200", r"1.2 \times 10^{3}", "1.2\u00d710³", "1.200,00"),
         *each(-5, "-$5", "x = \N{MINUS SIGN}5", "to \u20135", r"-\$5", r"-\frac{10}{2}"),
         *each(0.5, ".5", r"\frac12", r"\dfrac{1}{2}", "½", "0,5", "0,500", "2^{-1}"),
+        *[(200, "Order 7 200"), (3, "[1,3]"), (500, "[0,500]"), (0.5, "Day 2 1/2")],
         *each(12500, "12 500", "25000 / 2"),
         *each(2.5, "In 2020 5/2", "2 1/2", r"2\frac{1}{2}", "2½"),
         *[(WORKED, "The profit is **$70000**."), ("0.75", "3/4"), (18, "$18/day")],
@@ -66,6 +68,10 @@ PASSES = {
         *each("yes", "Yes", "Yes, both swim.", "Yes. He plays there, but not often.", "Yes it is"),
         *each("no", "No, it is not.", "Yes at first sight, but the answer is **no**.", "So, no."),
         *each("B", "That leaves B.", "Answer (B)", "The answer is B Paris", "It is clearly B."),
+        *each("B", "The answer is B. The answer is based on the second law.", "Answer: B\nB"),
+        *each("B", "Answer: B; A is too small.", "Answer: B\nA. Lyon is too small"),
+        *each("Pau", "Sure! It is Pau.", "It is Pau. Hope that helps!", "I think that it is Pau."),
+        *each("Pau", "It is Pau because it is old.", "It is Pau. The court is there."),
         *each("0.5", "Answer: 0.50", "It is probably 0.5."),
         *each(True, "The statement is true.", "TRUE"),
         *each("the Nile", "nile!", "The longest is the Nile.", "The Nile is the longest river."),
@@ -92,9 +98,10 @@ FAILS = {
         *each([1], "<think>```\n[1]\n```</think>no", "```\n[1]\n```\n```\n[2]\n```", "[1, null]"),
     ],
     "number": [
-        *each(5, "25", "-5", "5 or 6", "0.5", "1.5", "five", "", "1e5", "3,5", "2:5", "2^5"),
+        *each(5, "25", "-5", "5 or 6", "0.5", "1.5", "five", "", "1e5", "2:5", "2^5"),
         *each(5, r"\sqrt{5}", r"\frac{2}{5}", r"\frac{x}{5}", r"5\pi", "2020-01-05", "√5"),
         *each(5, "<think>It is 5", r"\frac{\sqrt{3}}{5}", "9" * 1_100_000 + "/2"),
+        *each(0, "12 000", "1.200,00"),
         *[(200, "1,200"), ("1/4", "3/4"), (WORKED, "130,000"), (10**40, str(10**40 + 1))],
         *[("11:15", "6:15"), ("8,5", "3,5"), ("2024-03-15", "2023-01-15")],
     ],
@@ -105,6 +112,8 @@ FAILS = {
         *each("C", "A\nB\nC", "Answer: C and D", "Is it C?", "Answer: (C) Nice or (D) Metz"),
         *each("C", "The answer is C, though it could also be D.", "<think>Answer: C</think>D"),
         *each("A", "A careful reading says B.", "Answer: A cat", OPTIONS, "The wrong answer: A"),
+        *each("A", "Answer: A; B; C", "Answer: (A) (B) (C)", "Answer: A\nB", "Answer: A | B"),
+        *each("Pau", "It is Pau. It is Aix.", "It is Aix. It is Pau.", "Pau.\nAix.", "Aix.\nPau."),
         *each("I", "I do not know.", "Answer: I think B"),
         *each("no", "I do not know.", "No idea.", "There is no way to tell.", "Yes and no."),
         *each("yes", "Yes or no.", "Yes. Wait, no.", "Yes and no.", "Yes, he swims. So, no."),
@@ -127,6 +136,21 @@ def test_what_passes_and_what_fails(judge):
     assert [
         (wanted, got[:80]) for wanted, got in FAILS[judge] if not mismatch(judge, wanted, got)
     ] == []
+
+
+@pytest.mark.parametrize("labels", [("billing", "shipping", "tech support"), "ABC", ("yes", "no")])
+def test_no_output_passes_for_two_answers(labels):
+    forms = ["{}", "It is {}", "**{}**", "({})", "Answer: {}", "The team is {}", "So {}", "- {}"]
+    joints = [". ", ".\n", "\n", "\n\n", "; ", ", ", ", but ", " and ", " because ", " - ", " "]
+    draw, passes = random.Random(0), 0
+    for _ in range(1500):
+        chosen = draw.sample(labels, draw.randint(1, len(labels)))
+        parts = [draw.choice(forms).format(label) for label in chosen]
+        output = draw.choice(joints).join(parts) + draw.choice(["", "."])
+        passed = [label for label in labels if not mismatch("answer", label, output)]
+        assert len(passed) <= 1, output
+        passes += len(passed)
+    assert passes > 500
 
 
 def test_math_compares_expressions_from_any_thread():

@@ -7,12 +7,13 @@ from functools import partial
 
 from saddler_git.model.numbers import last_box
 from saddler_git.rollouts.judges.statements import (
-    CONCLUSION,
     DOUBT,
     cleaned,
-    closing_statements,
+    closing_sentence,
     marked_statement,
-    opening_statements,
+    opening_sentence,
+    phrase_statements,
+    statements_in,
     without_adverbs,
 )
 
@@ -48,6 +49,13 @@ _ANOTHER_CHOICE = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+_NEXT_IN_A_LIST = re.compile(
+    r"""
+    [*_) ]*+ (?: [;|+.\n] [-*\s]*+ | (?=[(\[]) ) (?i:option[ ])?
+    [(\[]? ([A-Z]|(?i:yes|no|true|false)) [)\]]? [*_ ]*+ (?: \.?[ ]*+$ | [;|+] | [(\[][A-Z][)\]] )
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
 _PHRASE_END = re.compile(
     rf"""
     [.!](?!\w) | ;(?=[ ][a-z]+[ ]) | \n | $ | \*\*
@@ -80,8 +88,8 @@ def _final_choice(choice: Callable[[str], str | None], output: str) -> str | Non
     """For a letter or a yes or no, where any other such answer is recognised as a rival."""
     if (marked := marked_statement(output)) is not None:
         return choice(marked)
-    for statements in (closing_statements(output), opening_statements(output)):
-        if chosen := next(filter(None, map(choice, statements)), None):
+    for sentence in (closing_sentence(output), opening_sentence(output)):
+        if chosen := next(filter(None, map(choice, statements_in(sentence))), None):
             return chosen
     return None
 
@@ -91,6 +99,8 @@ def _choice(pattern: re.Pattern[str], statement: str) -> str | None:
     if not (found := pattern.match(statement)):
         return None
     rest = statement[found.end() :]
+    if (listed := _NEXT_IN_A_LIST.match(rest)) and _chosen(listed) != _chosen(found):
+        return None
     return None if _HEDGE.search(rest) or _ANOTHER_CHOICE.search(rest) else _chosen(found)
 
 
@@ -102,12 +112,8 @@ def _gives_phrase(wanted: list[str], output: str) -> bool:
     # An answer may itself hold a mark or several sentences, so the whole output is tried too.
     if len(output) < 20 * len("".join(wanted)) + 100 and _words(cleaned(output)) == wanted:
         return True
-    if (marked := marked_statement(output)) is not None:
-        statements = [marked]
-    else:
-        statements = closing_statements(output)
-        if not CONCLUSION.search(output):
-            statements += opening_statements(output)
+    marked = marked_statement(output)
+    statements = phrase_statements(output) if marked is None else [marked]
     statements += list(map(without_adverbs, statements))
     return any(_starts_with(wanted, statement) for statement in statements)
 

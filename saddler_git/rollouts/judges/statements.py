@@ -5,7 +5,6 @@ A *statement* is the text from such a place on, so it starts with the answer and
 
 import re
 from collections import deque
-from collections.abc import Iterator
 
 from saddler_git.model.numbers import last_box
 
@@ -20,6 +19,9 @@ _MARKER = re.compile(
         | \b(?:correct|right|best|final|likely|appropriate|accurate)[ ]{_NOUN} )
       (?: [ ](?:to|for)[ ][^.\n]{{1,80}}? | [ ]here )?
       [*_]*+ [ ] (?:is|would[ ]be|must[ ]be|should[ ]be|will[ ]be) \b
+      # "The answer is based on ..." comments on an answer, and gives none.
+      (?! (?:[ ]\w+ly)? [ ] (?: due[ ]to | (?-i:[a-z]{{2,}}ed|found|drawn|taken|given|consistent)
+                               [ ] (?:on|upon|by|from|with|in|using|through) ) \b )
     | \bI (?:'ll|'d|[ ]will|[ ]would)? [ ] (?:choose|pick|select|go[ ]with) \b
     """,
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
@@ -54,6 +56,20 @@ _SECOND_THOUGHT = re.compile(
 CONCLUSION = re.compile(r"(?:^|[.!?,] )(?:so|thus|hence|therefore|but|however)\b", re.I | re.M)
 _ABBREVIATIONS = r"(?<!\b[SM]t\.)(?<!\b[DMJ]r\.)(?<!\bMrs\.)(?<!\bvs\.)"
 _SENTENCE_END = re.compile(rf"(?<=[.!?]){_ABBREVIATIONS}(?<!^[A-Z]\.) +|\n", re.MULTILINE)
+_ASIDE = re.compile(
+    r"\b(?:because|since|which|who|where|as (?:it|the|this|that))\b[^,;]*|(?<=\w )that [^,;]*"
+    r"|\([^()]{2,}\)",
+    re.IGNORECASE,
+)
+_CLAUSE_END = re.compile(
+    r"[,;—]| [-\u2013] | (?:but|so) | and (?=it|th)|(?:\w\*\*|\))(?! is| was)", re.IGNORECASE
+)
+_SMALL_TALK = re.compile(
+    r"(?:sure|ok|okay|well|hmm+|let|certainly|of course|alright|done|hello|hi|thanks?|hope|I|we"
+    r"|(?:good|great) question|analysis|reasoning|explanation|solution|step)\b|.*[:?][*_]*$",
+    re.IGNORECASE,
+)
+_IT_IS = re.compile(r"(?:it|this|that)(?: is|'s) (?!(?:in|on|at|about|by|for|from) )", re.I)
 _LONGEST = 2_000
 _BARE_WORDS = 3
 
@@ -71,22 +87,36 @@ def marked_statement(output: str) -> str | None:
     return "" if _ENDS_IN_OR.search(output[max(0, start - 30) : start]) else cleaned(text)
 
 
-def closing_statements(output: str) -> list[str]:
-    """Those of the last sentence, unless it only ends a list of alternatives."""
+def closing_sentence(output: str) -> str:
+    """The last sentence. It is empty if that only ends a list of alternatives."""
     *earlier, last = _sentences(output[-_LONGEST:])
-    if earlier and _is_item(earlier[-1]) and _is_item(last) and _kind(earlier[-1]) == _kind(last):
-        return []
-    return list(_statements(last))
+    return "" if earlier and _are_items(earlier[-1], last) else last
 
 
-def opening_statements(output: str) -> list[str]:
-    """Those of the first sentence, unless it starts a list or is taken back."""
+def opening_sentence(output: str) -> str:
+    """The first of several sentences. It is empty if that starts a list or is taken back."""
     first, *later = _sentences(output[:_LONGEST])
-    if not later or _SECOND_THOUGHT.search(output, len(first)):
+    is_void = not later or _SECOND_THOUGHT.search(output, len(first)) or _are_items(first, later[0])
+    return "" if is_void else first
+
+
+def phrase_statements(output: str) -> list[str]:
+    """Those of the one clause that gives the answer. Two clauses could give two answers."""
+    first = "" if CONCLUSION.search(output) else opening_sentence(output)
+    sentence = max(closing_sentence(output), first, key=_directness)
+    ending = _sentences(output[-_LONGEST:])[-2:]
+    if sentence in ending and _are_rivals(ending[0], ending[-1]):
         return []
-    if _is_item(first) and _is_item(later[0]) and _kind(first) == _kind(later[0]):
+    if not (starts := _starts(_without_asides(sentence))):
         return []
-    return list(_statements(first))
+    if sentence.startswith("**", starts[-1]):
+        starts = starts[-1:]
+    clause = max((end.start() for end in _CLAUSE_END.finditer(sentence, 0, starts[-1])), default=-1)
+    return [cleaned(sentence[start:]) for start in starts if start > clause]
+
+
+def statements_in(sentence: str) -> list[str]:
+    return [cleaned(sentence[start:]) for start in _starts(sentence)]
 
 
 def cleaned(text: str) -> str:
@@ -101,15 +131,50 @@ def without_adverbs(statement: str) -> str:
     return cleaned(statement[adverbs.end() :]) if adverbs else statement
 
 
-def _statements(sentence: str) -> Iterator[str]:
+def _starts(sentence: str) -> list[int]:
+    """The places where a statement may start."""
     if sentence.endswith("?") or _BOLD_LIST.search(sentence):
-        return
-    for lead in _LEAD.finditer(sentence):
-        clause = re.split(
-            r"[,;] (?:but |so )?(?=it|the|this|that)| but | so ", sentence[: lead.end()]
+        return []
+    clauses = re.compile(r"[,;] (?:but |so )?(?=it|the|this|that)| but | so ")
+    ends = (lead.end() for lead in _LEAD.finditer(sentence))
+    return [end for end in ends if not DOUBT.search(clauses.split(sentence[:end])[-1])]
+
+
+def _without_asides(sentence: str) -> str:
+    """Blank out reasons and remarks, unless they hold the claim itself."""
+
+    def blank(aside: re.Match[str]) -> str:
+        is_claim = re.search(
+            r"\b(?:think|believe|say|conclude|means|follows) $", aside.string[: aside.start()]
         )
-        if not DOUBT.search(clause[-1]):
-            yield cleaned(sentence[lead.end() :])
+        return aside[0] if is_claim or "**" in aside[0] else " " * len(aside[0])
+
+    return _ASIDE.sub(blank, sentence)
+
+
+def _directness(sentence: str) -> int:
+    """How plainly a sentence gives an answer: alone, after "it is", in prose, or not at all."""
+    text = cleaned(_without_asides(sentence))
+    if not text or sentence.startswith("#"):
+        return 0
+    has_lead = any(_starts(text))
+    if not has_lead and _SMALL_TALK.match(text):
+        return 0
+    if not has_lead:
+        return 4 if _kind(text) == "bare" else 1
+    return 3 if (lead := _IT_IS.match(text)) and _kind(text[lead.end() :]) == "bare" else 2
+
+
+def _are_rivals(one: str, other: str) -> bool:
+    """Whether two sentences give different short answers in the same form."""
+    is_same_form = _directness(one) == _directness(other) > 2 and one.endswith(
+        "."
+    ) == other.endswith(".")
+    return is_same_form and one.casefold() != other.casefold()
+
+
+def _are_items(one: str, other: str) -> bool:
+    return _is_item(one) and _is_item(other) and _kind(one) == _kind(other)
 
 
 def _sentences(text: str) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from itertools import chain
 
 from saddler_git.config.cases.answers import acceptable_answers, as_text
-from saddler_git.model.numbers import last_number
+from saddler_git.model.numbers import last_number, last_number_readings
 from saddler_git.model.text import one_line
 from saddler_git.rollouts.judges import json_values
 from saddler_git.rollouts.judges.expressions import is_same_expression
@@ -21,7 +21,7 @@ _PASSES: dict[str, Callable[[str, str], bool]] = {
     "exact": lambda wanted, got: wanted == got,
     "contains": lambda wanted, got: wanted in got,
     "regex": lambda wanted, got: re.search(wanted, got) is not None,
-    "number": lambda wanted, got: last_number(wanted) == last_number(got),
+    "number": lambda wanted, got: last_number(wanted) in last_number_readings(got),
     "answer": gives_answer,
     "math": is_same_expression,
 }
