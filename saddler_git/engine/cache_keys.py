@@ -1,6 +1,8 @@
 """Digests of what a score depends on: they find a stored rollout, and notice a changed setting."""
 
 import os
+import re
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +28,13 @@ LAST_LEGACY_VERSION = 2
 _VARIABLES = "a variable in `run.env` or in a linked env file"
 _GRADER = "the address or the script of the rubric's judge"
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
+_ADDRESS_VARIABLES = {
+    "claude": "ANTHROPIC_BASE_URL",
+    "openai": "OPENAI_BASE_URL",
+    "codex": "OPENAI_BASE_URL",
+    "copilot": "COPILOT_PROVIDER_BASE_URL",
+}
+"""What each provider reads where `base_url` is not set."""
 
 
 class CacheKeys:
@@ -132,12 +141,24 @@ def _has_rubric(project: Project) -> bool:
 
 def _grader(project: Project) -> list[str | bytes]:
     """Where a rubric is sent to be scored: the server's address, or the text of the scripts."""
-    options = project.settings.optimizer.options
-    address, command = options.get("base_url"), options.get("command")
+    optimizer = project.settings.optimizer
+    variable = _ADDRESS_VARIABLES.get(optimizer.provider, "")
+    address = optimizer.options.get("base_url") or os.environ.get(variable)
+    command = optimizer.options.get("command")
     named = words(command) if isinstance(command, str | list | tuple) else []
-    files = (project.root / project.prefix / str(word) for word in named)
+    files = _named_files(project.root / project.prefix, [str(word) for word in named])
     scripts = [file.read_bytes() for file in files if _is_script(file)]
     return [without_secrets(str(address)).rstrip("/"), *scripts] if address else [*scripts]
+
+
+def _named_files(folder: Path, command: list[str]) -> Iterator[Path]:
+    """The files that a command may name: by their paths, or as in `python -m judge`."""
+    yield from (folder / word for word in command)
+    for module in re.findall(r"(?<!\S)-[A-Za-z]?m ?(\w[\w.]{0,200})", " ".join(command)):
+        for top in (folder, folder / "src"):
+            path = top.joinpath(*module.split("."))
+            yield path.with_suffix(".py")
+            yield from sorted(path.rglob("*.py"))
 
 
 def _is_script(file: Path) -> bool:

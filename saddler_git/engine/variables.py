@@ -28,11 +28,17 @@ _SECRET_FIELD = re.compile(
 
 def measured_variables(project: Project) -> list[tuple[str, str, str | None]]:
     """The source, name and value of each `${NAME}` in `run.env` and each line of an env file."""
+    variables = list(_variables(project))
+    secrets = Secrets({name: value for _, name, value in variables if value})
     return sorted(
-        (source, name, value and without_secrets(value))
-        for source, name, value in _variables(project)
-        if not (may_be_secret(name) or _MACHINE_SPECIFIC.fullmatch(name))
+        (source, name, value and secrets.mask(without_secrets(value)))
+        for source, name, value in variables
+        if not (_MACHINE_SPECIFIC.fullmatch(name) or _is_left_out(name, value))
     )
+
+
+def _is_left_out(name: str, value: str | None) -> bool:
+    return may_be_secret(name, (value or "").strip())
 
 
 def without_secrets(value: str) -> str:
@@ -43,8 +49,8 @@ def without_secrets(value: str) -> str:
 def _variables(project: Project) -> Iterator[tuple[str, str, str | None]]:
     for key, template in project.settings.run.env.items():
         # A variable of any name is a secret where the template puts a secret.
-        public = "" if may_be_secret(key) else without_secrets(template)
-        for name in set(VARIABLE.findall(public)):
-            yield f"run.env.{key}", name, os.environ.get(name)
+        for name in set(VARIABLE.findall(without_secrets(template))):
+            if not _is_left_out(key, value := os.environ.get(name)):
+                yield f"run.env.{key}", name, value
     for link in project.scope.links:
         yield from ((link, *pair) for pair in read_env_file(project.root / link).items())

@@ -1,6 +1,9 @@
-"""Tell from a variable's name whether its value is a secret."""
+"""Tell from a variable's name and value whether it is a secret."""
 
 import re
+
+SHORTEST = 8
+"""Shorter values are not masked: they are more likely ordinary words or numbers."""
 
 _STEMS = r"KEY|SECRET|PASSWORD|CREDENTIAL"
 _WORDS = r"PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN"
@@ -9,7 +12,9 @@ _SECRET = re.compile(
     rf"(?:{_STEMS}|TOKEN|PASSWD|PASSPHRASE)S?(?:_|\d*$)|(?:^|[_.])(?:{_WORDS})$", re.IGNORECASE
 )
 _ABOUT_A_SECRET = re.compile(
-    r"_(?:FILE|PATH|DIR|URL|NAME|TYPE|LIMIT|ENV)$|^GIT_CONFIG_KEY", re.IGNORECASE
+    r"_(?:FILE|PATH|DIR|URL|NAME|TYPE|LIMIT|ENV|BUDGET|THRESHOLD|MODE|COUNT|RATE|SCORE|LENGTH)$"
+    r"|^GIT_CONFIG_KEY",
+    re.IGNORECASE,
 )
 _MAYBE_SECRET = re.compile(
     rf"(?:(?:{_STEMS})S?|TOKEN|PASSWD|PASSPHRASE)(?:_|\d*$)"
@@ -17,6 +22,14 @@ _MAYBE_SECRET = re.compile(
     r"|(?:API|ACCESS)_TOKENS)(?:_|\d*$)",
     re.IGNORECASE,
 )
+_PASSWORD = re.compile(
+    r"PASS(?:WORD|WD|PHRASE|CODE)|(?:SECRET|PASS)\d*$|_PASS_|(?:^|_)(?:PWD?|PIN)(?:_|\d*$)",
+    re.IGNORECASE,
+)
+_PLAIN_VALUE = re.compile(
+    r"[-+]?[\d_,.]{1,12}(?:[eE][-+]?\d+|[kKM%])?|[A-Za-z][a-z]{0,11}|[A-Z]{1,12}|[a-z][a-z\d._-]{0,6}"
+)
+"""A number, or a short word such as `true` or `gpt-4o`. No service issues such a key."""
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -25,6 +38,11 @@ def is_secret(name: str, value: str) -> bool:
     return bool(_SECRET.search(name)) and not (_ABOUT_A_SECRET.search(name) or is_a_count)
 
 
-def may_be_secret(name: str) -> bool:
+def may_be_secret(name: str, value: str) -> bool:
     """Whether to keep the value out of cache keys. Changing this changes stored runs' keys."""
-    return bool(_MAYBE_SECRET.search(name))
+    if _PASSWORD.search(name) and not _ABOUT_A_SECRET.search(name):
+        return True
+    is_named_so = is_secret(name, value)
+    if is_named_so and len(value) >= SHORTEST:  # It is masked.
+        return True
+    return bool(is_named_so or _MAYBE_SECRET.search(name)) and not _PLAIN_VALUE.fullmatch(value)

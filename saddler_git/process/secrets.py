@@ -8,10 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from saddler_git.process.environment import read_env_file
-from saddler_git.process.secret_names import is_secret
-
-SHORTEST = 8
-"""Shorter values are not masked: they are more likely ordinary words or numbers."""
+from saddler_git.process.secret_names import SHORTEST, is_secret
 
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
 _HEADER_TOKEN = re.compile(

@@ -39,7 +39,14 @@ def keys(folder, version=2, optimizer=None, **run):
         ("MODEL_PATH", "/a", "/b", True),
         ("BASE_URL", "https://me:pw@a.test/v1", "https://me:pw@b.test/v1", True),
         ("OPTIONS", '{"api_key": "a", "top_p": 1}', '{"api_key": "a", "top_p": 0}', True),
-        ("OPENAI_API_KEY", "a", "b", False),
+        ("TOKEN_LIMIT", "100", "200", True),
+        ("TOKEN_BUDGET", "10000000", "20000000", True),
+        ("MODEL_KEY", "small", "gpt-4o", True),
+        ("PASS_THRESHOLD", "0.5", "0.7", True),
+        ("AUTH_MODE", "none", "basic", True),
+        ("HF_TOKENS", "abcd1234efgh", "abcd1234efgi", False),
+        ("DB_PIN", "1234", "4321", False),
+        ("OPENAI_API_KEY", "aaaaaaaa", "bbbbbbbb", False),
         ("OPENAI_API_KEYS", "a,b", "a,c", False),
         ("PGPASSWORD", "cat", "dog", False),
         ("DB_PW", "cat", "dog", False),
@@ -61,7 +68,7 @@ def test_a_value_counts_unless_it_is_a_secret(tmp_path, monkeypatch, name, old, 
         assert (before[0] != after[0], before[2] != after[2]) == (counts, counts)
 
 
-@pytest.mark.parametrize("env", [{"API_KEY": "${V}"}, {"URL": "https://me:${V}@a.test"}])
+@pytest.mark.parametrize("env", [{"PASSWORD": "${V}"}, {"URL": "https://me:${V}@a.test"}])
 def test_a_variable_in_a_secrets_place_leaves_the_keys_as_they_were(tmp_path, monkeypatch, env):
     monkeypatch.setenv("V", "cat")
     assert keys(tmp_path, env=env) == keys(tmp_path, 1, env=env)
@@ -73,7 +80,7 @@ def test_the_way_an_env_file_is_written_does_not_count(tmp_path):
         return keys(tmp_path, link=[".env.local"])
 
     plain = of("MODEL=a b\nN=1\n")
-    assert plain == of('\ufeffexport N = 1 # one\r\n# N=2\r\nTOKEN=x\r\nMODEL="a b"\r\n')
+    assert plain == of('\ufeffexport N = 1 # one\r\n# N=2\r\nTOKEN=x7Gq2\r\nMODEL="a b"\r\n')
     assert plain != of("MODEL=a c\nN=1\n")
 
 
@@ -90,6 +97,27 @@ def test_another_address_or_script_judges_again_and_runs_nothing_again(tmp_path)
     for one, other in (servers, (by_script("1", ""), by_script("2", ""))):
         assert one[0] == other[0] and one[1] != other[1] and one[2] != other[2]
     assert by_script("1", "") == by_script("1", "graded")
+
+
+@pytest.mark.parametrize(("provider", "name"), [("openai", "OPENAI"), ("claude", "ANTHROPIC")])
+def test_a_judges_address_may_come_from_a_variable(tmp_path, monkeypatch, provider, name):
+    def of(host, version):
+        monkeypatch.setenv(f"{name}_BASE_URL", f"http://{host}.test")
+        return keys(tmp_path, version, {"provider": provider}, judge={"rubric": "Be kind."})
+
+    assert of("a", 3)[1] != of("b", 3)[1]
+    assert of("a", 1) == of("b", 1)
+
+
+@pytest.mark.parametrize("file", ["judge.py", "judge/__main__.py"])
+def test_a_judges_script_may_be_a_module(tmp_path, file):
+    def of(text):
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        (tmp_path / file).write_text(text)
+        optimizer = {"provider": "command", "command": "python -m judge"}
+        return keys(tmp_path, optimizer=optimizer, judge={"rubric": "Be kind."})[1]
+
+    assert of("1") != of("2")
 
 
 def test_a_run_keeps_its_key_version(tmp_path, monkeypatch):
