@@ -4,9 +4,14 @@ from pathlib import Path
 
 import click
 
-from saddler_git.cli.options import json_option
+from saddler_git.cli.main import config_option
+from saddler_git.cli.options import config_path, json_option
 from saddler_git.cli.render.output import print_json, print_problem, say
 from saddler_git.commands.cases.importing.append import ImportReport, import_cases
+from saddler_git.config.project import load_project
+from saddler_git.config.settings import Fields
+from saddler_git.engine.store import RunStore
+from saddler_git.model.errors import UsageError
 from saddler_git.model.text import counted
 
 _SHOWN = 10
@@ -23,6 +28,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     help="The JSONL file to append to, in place of cases.jsonl.",
 )
 @json_option
+@config_option
 def import_traces(files: tuple[Path, ...], feedback: Path | None, to: Path, as_json: bool) -> None:
     """Append one case for each conversation in production traces.
 
@@ -30,10 +36,23 @@ def import_traces(files: tuple[Path, ...], feedback: Path | None, to: Path, as_j
     becomes `expected` only where the feedback approves it. Secrets, mail addresses and phone
     numbers are masked.
     """
-    report = import_cases(files, feedback, to)
+    report = import_cases(files, feedback, to, _fields())
     if feedback and not report.rated:
         print_problem("warning", "yellow", f"No id in {feedback} is that of a last reply.")
     return print_json(report) if as_json else _print_report(report)
+
+
+def _fields() -> Fields | None:
+    """The project's names for columns. Cases may be imported before there is a project."""
+    try:
+        store = RunStore.find(config_path())
+    except UsageError:
+        if config_path():
+            raise
+        return None
+    if not (config_path() or (store.repository.root / store.config).exists()):
+        return None
+    return load_project(store.repository.root, store.config).settings.cases.fields
 
 
 def _print_report(report: ImportReport) -> None:

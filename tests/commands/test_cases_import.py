@@ -9,6 +9,7 @@ import pytest
 
 from saddler_git.commands.cases.importing.append import import_cases
 from saddler_git.commands.cases.importing.masking import masked
+from saddler_git.config.settings import Fields
 from saddler_git.model.errors import UsageError
 from saddler_git.process.secrets import Secrets
 from saddler_git.transcripts.exports import records
@@ -251,3 +252,14 @@ def test_new_cases_take_the_column_names_that_the_file_has():
     for _ in range(2):
         _, (_, new) = imported(traces, "trace_id,thumbs\n1,up\n")
     assert new.pop("case_id") and new == {"question": "B", "answer": "b", "observed": "b"}
+
+
+def test_the_columns_are_those_that_the_settings_name():
+    traces, to = Path("t.jsonl"), Path("cases.jsonl")
+    traces.write_text(lines({"id": "t", "timestamp": at(1), "input": "Hi", "output": "Hello"}))
+    fields = Fields(id="meta.key", input="ticket")
+    assert [import_cases([traces], None, to, fields).added for _ in range(2)] == [1, 0]
+    case = json.loads(to.read_text())
+    assert case["ticket"] == "Hi" and case["meta"]["key"].startswith("trace-")
+    with pytest.raises(UsageError, match="several columns"):
+        import_cases([traces], None, to, Fields(input=("a", "b")))

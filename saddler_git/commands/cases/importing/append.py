@@ -9,14 +9,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 import msgspec
 
 from saddler_git.commands.cases.importing.feedback import Feedback
 from saddler_git.commands.cases.importing.masking import masked
-from saddler_git.config.cases.cells import normalized
+from saddler_git.config.cases.cells import cell_at, keys_to, normalized
 from saddler_git.config.cases.names import ALIASES
+from saddler_git.config.settings import Fields
 from saddler_git.config.text import Place
 from saddler_git.model.errors import UsageError
 from saddler_git.model.text import one_line, printable
@@ -45,13 +46,18 @@ class ImportReport(Report, frozen=True):
     """Conversations that the feedback has a rating for."""
 
 
-def import_cases(files: Sequence[Path], feedback_file: Path | None, to: Path) -> ImportReport:
+def import_cases(
+    files: Sequence[Path], feedback_file: Path | None, to: Path, fields: Fields | None = None
+) -> ImportReport:
     """`to` is changed only after all was read, so a failure or a Ctrl-C leaves it as it was."""
     if to.suffix.lower() not in (".jsonl", ".ndjson"):
         raise UsageError(f"{printable(str(to))} is no JSONL file.", "Give `--to` a .jsonl file.")
     feedback = Feedback(feedback_file)
     try:
-        with closing(_Import(feedback)) as importing, TemporaryFile() as new:
+        with (
+            closing(_Import(feedback, _chosen_columns(fields or Fields()))) as importing,
+            TemporaryFile() as new,
+        ):
             if to.exists():
                 importing.skip_those_in(to)
             for file in files:
@@ -65,12 +71,23 @@ def import_cases(files: Sequence[Path], feedback_file: Path | None, to: Path) ->
         raise UsageError(cause, "Check the paths, and the room on the disk.") from None
 
 
+def _chosen_columns(fields: Fields) -> dict[str, str | None]:
+    inputs = fields.input if isinstance(fields.input, tuple) else (fields.input,)
+    if len(inputs) > 1:
+        raise UsageError(
+            "`cases.fields.input` names several columns, but a trace has one message.",
+            "Import with `--config` naming settings that have one input column.",
+        )
+    return {"id": fields.id, "input": inputs[0], "expected": fields.expected}
+
+
 class _Import:
-    def __init__(self, feedback: Feedback) -> None:
+    def __init__(self, feedback: Feedback, chosen: dict[str, str | None]) -> None:
+        self._chosen = chosen
         self._feedback, self._conversations = feedback, Conversations()
         self._secrets = Secrets(os.environ, Path().glob(".env*"))
         self._known: set[str] = set()
-        self._columns: set[str] = set()
+        self._columns: dict[str, object] = {}
         self._unreadable = 0
         self._problems: list[str] = []
 
@@ -81,12 +98,26 @@ class _Import:
                 raise place.error("not one JSON object a line", "Mend it, or give another `--to`.")
             cells = {normalized(name): cell for name, cell in mapping(record.value).items()}
             self._columns.update(cells)
-            self._known.add(text(cells.get(self._column("id"))))
+            self._known.add(text(cell_at(cells, normalized(self._column("id")))))
 
     def _column(self, field: str) -> str:
         """The file's own name for a field. A column `input` would make `question` go unread."""
+        if chosen := self._chosen.get(field):
+            return chosen
         names = (field, *ALIASES.get(field, ()))
         return next((name for name in names if name in self._columns), field)
+
+    def _row(self, case: dict[str, object]) -> dict[str, object]:
+        """The case under the file's own names. A name such as `meta.id` is a nested cell."""
+        row: dict[str, Any] = {}
+        for field, cell in case.items():
+            column = self._column(field)
+            *above, name = keys_to(self._columns, normalized(column)) or column.split(".")
+            inner = row
+            for key in above:
+                inner = inner.setdefault(key, {})
+            inner.setdefault(name, cell)
+        return row
 
     def read(self, file: Path) -> None:
         name = printable(file.name)
@@ -110,8 +141,7 @@ class _Import:
             without_input += not conversation.turns
             if conversation.turns and id not in self._known:
                 case = self._case(id, conversation, bool(approves))
-                row = {self._column(field): cell for field, cell in case.items()}
-                new.write(msgspec.json.encode(row) + b"\n")
+                new.write(msgspec.json.encode(self._row(case)) + b"\n")
                 added, with_expected = added + 1, with_expected + ("expected" in case)
         if self._unreadable and not total:
             cause = "\n".join(["No conversation could be read.", *self._problems[:3]])
