@@ -270,7 +270,7 @@ def test_evidence_whose_trace_is_gone_is_run_again_before_a_patch_is_paid_for(tm
     reads = "for seen in request.get('evidence', ()): open(seen['trace_dir'] + '/result.json')"
     toy = Toy.make(tmp_path, optimizer=f"if request['kind'] == 'diagnose':\n  {reads}", search={})
     toy.saddler("iterate", "--iterations", 1)
-    toy.saddler("gc", "--run", "run-1")
+    assert "`git gc --prune=now`" in toy.saddler("gc", "--run", "run-1").stdout
     result = toy.json("iterate", "--iterations", 3)
     assert toy.known(result["best"]) == set(TOPICS)
     assert result["fix_rate"] == 1

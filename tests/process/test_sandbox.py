@@ -67,5 +67,6 @@ def test_each_setting_where_there_is_no_sandbox(tmp_path, monkeypatch, caplog, p
     assert not use_sandbox("auto") and not use_sandbox("auto")
     [warning] = caplog.messages
     assert problem in warning
-    with pytest.raises(UsageError, match=problem):
+    with pytest.raises(UsageError, match=problem) as refusal:
         use_sandbox("strict")
+    assert "conda install -c conda-forge bubblewrap" in str(refusal.value)
