@@ -1,6 +1,6 @@
 """Faults that users of other tools met, each as a user would meet it here.
 
-Those of kills, budgets, outages and a crashing optimizer are in tests/runs.
+Those of kills, budgets, outages and a crashing optimizer are in tests/engine.
 """
 
 import json

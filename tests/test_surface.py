@@ -28,7 +28,7 @@ def test_the_public_names_and_their_shapes():
     }
     calls = {
         "make_case": "id input expected *group *files *must_pass *extra *content",
-        "Suite": "*cases *command *judge *protected *env *guidance *version",
+        "Suite": "*cases *command *judge *protected *env *guidance *version *batch",
         "Usage": "usd tokens",
         "Tokens": "input cached output unsplit",
         "UsageError": "cause remedy",

@@ -30,14 +30,14 @@ FAULTS = {
 
 
 @pytest.mark.parametrize(("spoil", "named"), FAULTS.values(), ids=FAULTS)
-def test_iterate_refuses(tmp_path, spoil, candidate_name):
+def test_iterate_refuses(tmp_path, spoil, named):
     toy = Toy.make(tmp_path)
     spoil(toy)
     before = toy.checkout(), toy.git("for-each-ref")
 
     done = toy.saddler("iterate", code=2)
 
-    assert candidate_name in done.stderr and done.stderr.count("error: ") == 1 and not done.stdout
+    assert named in done.stderr and done.stderr.count("error: ") == 1 and not done.stdout
     assert (toy.checkout(), toy.git("for-each-ref")) == before
     assert not (toy.path / ".git/saddler").exists()
 
@@ -53,7 +53,7 @@ def test_no_repository_no_commit_and_no_run(tmp_path, repo):
 def test_wrong_flags(tmp_path, flags):
     toy = Toy.make(tmp_path)
     assert flags.split()[1] in toy.saddler("iterate", *flags.split(), code=2).stderr
-    assert toy.describe_spend() == []
+    assert toy.paid() == []
 
 
 @pytest.mark.parametrize(
