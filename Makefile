@@ -8,7 +8,7 @@ demo: .venv/installed
 	git saddler demo
 
 test: .venv/installed-dev
-	.venv/bin/pytest -n auto -q -rs
+	.venv/bin/pytest -n auto --dist worksteal -q -rs
 
 lint: .venv/installed-dev
 	.venv/bin/ruff check .
@@ -18,6 +18,7 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	.venv/bin/python -m tests.benchmarks.gain
+	.venv/bin/python -m tests.benchmarks.priors
 	.venv/bin/python -m tests.benchmarks.promotion
 	.venv/bin/python -m tests.benchmarks.arithmetic
 	.venv/bin/python -m tests.benchmarks.acceptance --worlds 400

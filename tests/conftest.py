@@ -9,6 +9,12 @@ import pytest
 from tests.support.repo import Repo
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """Many tests wait for a child process, so one worker more than the cores keeps them busy."""
+    return (yield) + 1
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """Nothing of the machine's own keys, proxies or settings reaches a test."""
