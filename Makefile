@@ -8,7 +8,7 @@ demo: .venv/installed
 	git saddler demo
 
 test: .venv/installed-dev
-	.venv/bin/pytest -n auto --dist worksteal -q -rs
+	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -n auto --dist worksteal -q -rs
 
 lint: .venv/installed-dev
 	.venv/bin/ruff check .

@@ -25,7 +25,8 @@ def home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     scratch = tmp_path_factory.mktemp("tmp")
     clean = {"HOME": home, "PATH": path, "TMPDIR": scratch, "LANG": "C.UTF-8"}
-    for name, value in (clean | {"GIT_CONFIG_NOSYSTEM": 1}).items():
+    # NumPy's idle threads would take a quarter of the CPU time of a short command.
+    for name, value in (clean | {"GIT_CONFIG_NOSYSTEM": 1, "OPENBLAS_NUM_THREADS": 1}).items():
         monkeypatch.setenv(name, str(value))
     (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
     return home
