@@ -25,9 +25,15 @@ from saddler_git.search.presets import search_for
 from tests.benchmarks import gepa_baseline, oracle
 from tests.benchmarks.plot import plot
 from tests.support.memory_lab import MemoryLab, drive
-from tests.support.worlds import broad, dependencies, faults, skills
+from tests.support.worlds import broad, conventions, dependencies, faults, skills
 
-MODULES = {"faults": faults, "skills": skills, "broad": broad, "dependencies": dependencies}
+MODULES = {
+    "faults": faults,
+    "skills": skills,
+    "broad": broad,
+    "dependencies": dependencies,
+    "conventions": conventions,
+}
 WORLDS = (
     "faults:gaia2@350,700,1400",
     "faults:gaia2,vague=1@700",
@@ -37,6 +43,7 @@ WORLDS = (
     *(f"skills:{shape}" for shape in ("cheap", "small", "mature", "null")),
     *(f"broad:{shape}" for shape in broad.SHAPES),
     *(f"dependencies:{shape}" for shape in dependencies.SHAPES),
+    *(f"conventions:{shape}" for shape in conventions.SHAPES),
 )
 SEARCHES = ("default", "autosaddler", "activesaddler", "gepa", "oracle")
 OUTSIDE = {"gepa": gepa_baseline.optimize, "oracle": oracle.optimize}

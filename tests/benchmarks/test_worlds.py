@@ -6,7 +6,7 @@ from statistics import fmean
 
 import pytest
 
-from tests.support.worlds import broad, dependencies, skills
+from tests.support.worlds import broad, conventions, dependencies, skills
 
 SEED = frozenset()
 
@@ -39,7 +39,8 @@ def young():
 
 
 @pytest.mark.parametrize(
-    ("module", "shape"), [(broad, "harms"), (skills, "agentic"), (dependencies, "young")]
+    ("module", "shape"),
+    [(broad, "harms"), (skills, "agentic"), (dependencies, "young"), (conventions, "early")],
 )
 def test_a_seed_decides_everything(module, shape):
     def observe(world):
@@ -60,7 +61,14 @@ def test_a_seed_decides_everything(module, shape):
 
 
 @pytest.mark.parametrize(
-    ("module", "shape"), [(broad, "helps"), (skills, "cheap"), (dependencies, "graded")]
+    ("module", "shape"),
+    [
+        (broad, "helps"),
+        (skills, "cheap"),
+        (dependencies, "graded"),
+        (conventions, "early"),
+        (conventions, "rubric"),
+    ],
 )
 def test_truth_is_the_mean_score_on_cases_that_the_optimizer_never_saw(module, shape):
     world = module.World(shape, 2, dev=1500)
@@ -70,7 +78,7 @@ def test_truth_is_the_mean_score_on_cases_that_the_optimizer_never_saw(module, s
     assert mean == pytest.approx(world.truth(harness), abs=0.04)
 
 
-@pytest.mark.parametrize("module", [skills, dependencies])
+@pytest.mark.parametrize("module", [skills, dependencies, conventions])
 def test_null_patches_raise_only_the_train_score(module):
     world = module.World("null", 0)
     harness = chain(world, 30)[-1]
@@ -108,3 +116,18 @@ def test_two_helpful_patches_can_hurt_together(young):
         young.truth(a | b) < min(young.truth(a), young.truth(b))
         for a, b in combinations(helpful, 2)
     )
+
+
+def test_conventions_patches_apply_in_order_and_can_depend_on_each_other():
+    world = conventions.World("early", 2)
+    harnesses = chain(world, 40)
+    assert all(world.verifies(h) and not world.conflicts(h) for h in harnesses)
+    assert any(not world.verifies(harnesses[-1] - {patch}) for patch in harnesses[-1])
+
+
+def test_independent_conventions_patches_can_help_harm_and_conflict():
+    world = conventions.World("early", 2)
+    patches = [propose(world, SEED, key) for key in range(20)]
+    truths = [world.truth(patch) for patch in patches]
+    assert min(truths) < world.truth(SEED) < max(truths)
+    assert {world.conflicts(a | b) for a, b in combinations(patches, 2)} == {False, True}
