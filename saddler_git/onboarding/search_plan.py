@@ -30,7 +30,7 @@ def plan_of(budget: Budget, rollout: Spend, session_price: object, train_cases: 
     if isinstance(session_price, float | int) and "usd" in forecast.limits:
         usd = replace(forecast.limits["usd"], patch=session_price)
         forecast = Forecast(forecast.limits | {"usd": usd})
-    usual, narrow = (Plan(forecast, Priors(), narrow=share) for share in (0.0, 1.0))
+    usual, narrow = (Plan(forecast, Priors(), train_cases, narrow=share) for share in (0.0, 1.0))
     fewest, most = usual.patches, narrow.patches
     # Failures are named by two sessions, which together are taken to cost as much as one patch.
     namings = min(ceil(train_cases / FAILURES_A_SESSION), max(int(most * SHARE / (1 - SHARE)), 1))

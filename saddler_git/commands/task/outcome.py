@@ -42,10 +42,11 @@ def _estimate(driver: Driver, tree: str) -> views.EffectView | None:
     if history.started.preset != "default":
         return None
     from saddler_git.search.default.estimates import Estimates  # numpy is slow to import
+    from saddler_git.search.default.model import Model
 
     seen = Observations(history, ids["train"], ids["dev"])
     seen.catch_up()
     for number, change in enumerate(seen.changes):
         if change.after == tree and change.rollouts and not change.candidate:
-            return views.EffectView.of(Estimates(seen, Priors()).effect({number}))
+            return views.EffectView.of(Estimates(Model(seen, Priors())).effect({number}))
     return None

@@ -1,5 +1,6 @@
 """Set the working parent against `best` on fresh pairs of cases that its authors never saw."""
 
+from contextlib import suppress
 from math import hypot
 
 import numpy as np
@@ -14,17 +15,16 @@ from saddler_git.model.pairs import run_pairs
 from saddler_git.model.steps import Rollout, Trial
 from saddler_git.model.text import counted
 from saddler_git.search.default.estimates import Estimates
+from saddler_git.search.default.flaw_likelihood import BREAK
+from saddler_git.search.default.model import Model
 
-LEAST_LEAD = 1.0
+LEAST_LEAD = 0.5
 """The fresh pairs must lead by more than this many standard errors, however sure the model is."""
-BAR, MOST_FROM_THE_MODEL = 1.9, 1.5
-"""Their lead and the model's own, which is capped, must also add up to the bar."""
-_REACHING = 0.3
-"""The standard errors that the model's lead loses for each unit by which `NarrowEffects.reaching`
-is negative. A run whose patches seem to change no unseen case thus needs a far plainer win."""
+_STRAYS = 3
+"""The most breaks of one patch that may be chance."""
 _PLAIN = 3.0
 """A lead of this many standard errors needs no more pairs."""
-_MOST_REPEATS, _AGREEING = 8, 3
+_MOST_REPEATS = 8
 
 
 def check(lab: Lab, estimates: Estimates, pairs: int, at_once: int) -> tuple[str, Estimates]:
@@ -43,8 +43,8 @@ def check(lab: Lab, estimates: Estimates, pairs: int, at_once: int) -> tuple[str
     elif not (cases := _cases(estimates, max(pairs, 1))):
         why = f"{name} cannot be checked: its authors saw every case. Add dev cases."
     else:
-        before, after = _run(lab, cases, pairs, at_once, not seen.deterministic)
-        estimates = Estimates(seen, estimates.priors, before + after)
+        before, after = _run(lab, cases[:pairs], at_once)
+        estimates = Estimates(Model(seen, estimates.priors, before + after))
         why = f"{name} {_decide(lab, estimates, before, after, rival)}"
     return why, estimates
 
@@ -54,14 +54,12 @@ def _decide(
 ) -> str:
     history, differences = lab.history, _differences(before, after)
     old = estimates.seen.selection(history.best)
-    effect, lead = estimates.effect(estimates.seen.head, old), _lead(differences)
-    upkeep = estimates.priors.upkeep * (len(estimates.seen.head) - len(old))
-    net = effect.mean - upkeep - estimates.luck
-    doubt = _REACHING * min(max(-round(estimates.narrow.reaching, 6), 0), 5)
-    models_lead = min(net / (effect.error + 1e-9) - doubt, MOST_FROM_THE_MODEL)
-    passed = net > 0 and lead > LEAST_LEAD and lead + models_lead > BAR
+    model, effect = estimates.model, estimates.effect(estimates.seen.head, old)
+    room = float(model.fail_chances(model.matrix([old])).mean())
+    lead = _lead(differences)
+    convincing = effect.mean - _luck(model) > _bar(model, room, lead) * effect.error
+    passed = convincing and lead > LEAST_LEAD
     # Large effects overlap, so their sum can be more than the score has room for.
-    room = float(estimates.fail_chances(estimates.matrix([old])).mean())
     effect = replace(effect, mean=min(effect.mean, room))
     comparison = compare(before, after, history.started.pass_score)
     lab.record(Checked(history.head.number, comparison, passed, effect=effect))
@@ -81,45 +79,56 @@ def _decide(
     return f"{result} That could be luck. About {rounded:,.0f} more rollouts would settle it."
 
 
+def _bar(model: Model, room: float, lead: float) -> float:
+    """The standard errors by which the estimate must lead, where `best` fails `room` of the cases.
+
+    It is higher for an agent that has little to gain and much to lose. It is also higher where the
+    run's patches seem to help only the cases that were shown, unless the fresh pairs' `lead` belies
+    that.
+    """
+    reaching = max(round(model.narrow.reaching, 6), -4) + lead**2 / 10
+    return model.priors.bar * max(1 - 2 * room, 0) + model.priors.suspicion * max(-reaching, 0)
+
+
+def _luck(model: Model) -> float:
+    """The score that kept patches may owe to cases that they flipped by chance.
+
+    A patch that breaks a stray case or two, under no name, shows that edits flip cases by chance.
+    About as many flip the other way, and patches are kept for those.
+    """
+    unnamed = ~(model.flaws.named & model.flaws.by_name)
+    strays = model.narrow.switches[BREAK, unnamed].sum(0).clip(0, _STRAYS).sum()
+    return float(strays / len(model.flaws.cases))
+
+
 def _cases(estimates: Estimates, pairs: int) -> list[str]:
-    """Where the two trees are expected to differ most, in either direction, against the noise."""
-    seen, general = estimates.seen, estimates.general
+    """Where the working parent is expected to gain most, against the noise."""
+    seen, model, general = estimates.seen, estimates.model, estimates.model.general
     old = seen.selection(seen.history.best)
-    trees = estimates.matrix([seen.head, old])
-    fails = estimates.fail_chances(trees)
+    trees = model.matrix([seen.head, old])
+    fails = model.fail_chances(trees)
     shift = general.case_slopes(trees.mean(0)) * (general.shift @ (trees[0] - trees[1]))
-    gap, noise = (fails[:, 1] - fails[:, 0] + shift) ** 2, (fails * (1 - fails)).sum(1)
-    signal = gap / (noise + gap + 1e-9) + noise / 2000 + 1e-9
+    gap, noise = (fails[:, 1] - fails[:, 0] + shift).clip(0) ** 2, (fails * (1 - fails)).sum(1)
+    signal = gap / (noise + gap + 1e-9) + noise / 20_000 + 1e-9
     shown = {case for number in seen.head - old for case in seen.changes[number].shown}
-    signal[[place for case, place in estimates.place.items() if case in shown]] = 0
+    signal[[place for case, place in model.flaws.place.items() if case in shown]] = 0
     repeats = 1 if seen.deterministic else _MOST_REPEATS
     worth = (signal[:, None] / np.arange(1, repeats + 1)).round(12)
     order = np.argsort(-worth, axis=None, kind="stable")[:pairs] // repeats
-    return [estimates.flaws.cases[place] for place in order.tolist() if signal[place]]
+    return [model.flaws.cases[place] for place in order.tolist() if signal[place]]
 
 
-def _run(
-    lab: Lab, cases: list[str], pairs: int, at_once: int, noisy: bool
-) -> tuple[list[Rollout], list[Rollout]]:
-    """A case on which the trees differ is run again, whichever won, while it keeps agreeing."""
+def _run(lab: Lab, cases: list[str], at_once: int) -> tuple[list[Rollout], list[Rollout]]:
+    """The rollouts of `best`, and those of the working parent."""
     best, head = lab.history.best.tree, lab.history.head.tree
     before: list[Rollout] = []
     after: list[Rollout] = []
-    found: dict[str, list[float]] = {}
-    while cases and len(before) < pairs and abs(_lead(_differences(before, after))) < _PLAIN:
-        now = cases[: min(at_once, pairs - len(before))]
-        cases, trials = cases[len(now) :], [(case, lab.fresh()) for case in now]
-        try:
-            old, new = run_pairs(
-                lab.run, [(Trial(best, *t), Trial(head, *t)) for t in trials], "check"
-            )
-        except OutOfBudget:
-            break
-        before, after = before + old, after + new
-        for case, one, other in zip(now, old, new, strict=True):
-            each = found[case] = found.get(case, []) + (_differences([one], [other]) or [0.0])
-            if noisy and len(each) < _AGREEING and abs(sum(each)) > len(each) / 2:
-                cases.insert(0, case)
+    with suppress(OutOfBudget):
+        while len(before) < len(cases) and abs(_lead(_differences(before, after))) < _PLAIN:
+            trials = [(case, lab.fresh()) for case in cases[len(before) :][:at_once]]
+            pairs = [(Trial(best, *trial), Trial(head, *trial)) for trial in trials]
+            old, new = run_pairs(lab.run, pairs, "check")
+            before, after = before + old, after + new
     return before, after
 
 

@@ -63,9 +63,8 @@ class FlawLikelihood:
         showed = np.bincount(data.flaw, data.outcome @ (1 - _CLEARS), len(held))[:, None]
         showed_without = showed - held @ (1 - _CLEARS) > 0.2
         self.fixers = expected & showed_without & (held @ _CLEARS > 2 / 3 * held.sum(2))
-        """Those of them without which the flaw showed, and with which it seldom did.
-        The usual explanation
-        of a flaw has these fix it, and so for them `ratio` is that of not doing so."""
+        """Those of them without which the flaw showed, and with which it seldom did. The usual
+        explanation of a flaw has these fix it, and so for them `ratio` is that of not doing so."""
         share = np.clip(priors.flawed * data.failing, 0.02, 0.9)
         self.seed_prior = logit(share) + np.nan_to_num(data.novelty) * np.log(priors.novel)
         """The log-odds that the seed has each flaw."""

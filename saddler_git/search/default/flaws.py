@@ -7,6 +7,7 @@ has a name, a case may have one flaw for each name. Otherwise it has at most one
 from collections import defaultdict
 from collections.abc import Sequence
 from enum import IntEnum
+from itertools import zip_longest
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from saddler_git.search.default.observations import Observations
 _FEWEST_UNRUN = 150
 """Cases that never ran are sampled: so many, or a quarter as many as have run."""
 _RECENT = 3
+"""The rollouts of a case by which its next one is judged."""
+_HIDDEN = -1
+"""In place of an `Outcome`: a flaw that shows earlier in the rollout hid this one."""
 
 
 class Outcome(IntEnum):
@@ -57,17 +61,19 @@ class Flaws:
         self.rollouts = [rollout for each in by_case.values() for rollout in each]
         unrun = [case for case in seen.cases if case not in by_case]
         self.cases = [*by_case, *unrun[:: 1 + len(unrun) // max(len(by_case) // 4, _FEWEST_UNRUN)]]
+        self.place = {case: place for place, case in enumerate(self.cases)}
+        self.rollout_case = np.repeat(np.arange(len(by_case)), [*map(len, by_case.values())])
+        """Each rollout's, by its place."""
         self.case: list[str] = []
         """Each flaw's."""
         self.of_pattern: dict[str, list[int]] = {name: [] for name in self.patterns}
-        self.of_case: dict[str, list[int]] = {}
         self._list(by_case)
 
     def relations(self) -> Array:
         """Flaws by patches."""
         relations = np.full((len(self.case), len(self._seen.changes)), int(Relation.UNKNOWN))
         for column, change in zip(relations.T, self._seen.changes, strict=True):
-            shown = [flaw for case in change.shown for flaw in self.of_case.get(case, ())]
+            shown = [flaw for case in change.shown for flaw in self._of_case(case)]
             same = self.of_pattern.get(change.pattern or "", [])
             if same:
                 column[self.named] = Relation.OTHER_PATTERN
@@ -93,44 +99,55 @@ class Flaws:
                 novelty[flaws] = 0 if name in old else len(flaws)
         return novelty
 
+    def _of_case(self, case: str) -> range:
+        place = self.place.get(case)
+        return range(0) if place is None else range(*self._bounds[place : place + 2])
+
     def _list(self, by_case: dict[str, list[Rollout]]) -> None:
         names: dict[str, list[str]] = defaultdict(list)
         for name, cases in self.patterns.items():
             for case in cases:
                 names[case].append(name)
-        outcomes: list[int] = []
-        counts, starts, hidden, start = [], [], [], 0
+        self._bounds = [0]
         for case in self.cases:
-            rollouts, own = by_case.get(case, ()), names.get(case, [])
-            for group in [[name] for name in own] if self.by_name and own else [own]:
-                self.of_case.setdefault(case, []).append(len(self.case))
-                for name in group:
-                    self.of_pattern[name].append(len(self.case))
-                self.case.append(case)
-                each = self._failures(rollouts, group)
-                outcomes += each
-                counts.append(len(each))
-                starts.append(start + len(each) - len(outcomes))
-                hidden.append(each[-_RECENT:].count(-1))
-            start += len(rollouts)
-        flaw = np.repeat(np.arange(len(counts)), counts)
-        entries = np.array([flaw, np.array(starts)[flaw] + np.arange(len(flaw)), outcomes], int)
-        self.entries = entries[:, entries[2] >= 0]
-        """Three rows: a flaw, a place in `rollouts`, and that rollout's `Outcome` if it failed."""
-        self.visible = (1 - np.array(hidden) / (1 + np.minimum(counts, _RECENT))) ** 2
-        """The chance that no other flaw would hide it in its case's next rollout."""
+            own = names.get(case, ())
+            for number, name in enumerate(own):
+                self.of_pattern[name].append(len(self.case) + number * self.by_name)
+            self.case += [case] * max(len(own) * self.by_name, 1)
+            self._bounds.append(len(self.case))
+        self.starts = np.array(self._bounds[:-1])
+        """For each case, its first flaw."""
         self.named = np.array([case in names for case in self.case])
         self.gets_names = np.array([self.by_name and c in self._seen.train for c in self.case])
         """A further failure of its case would be named."""
+        self._list_entries(by_case, names)
 
-    def _failures(self, rollouts: Sequence[Rollout], own: list[str]) -> list[int]:
-        """Each one's `Outcome` if it failed, or -1 if a flaw that shows earlier hid this one."""
+    def _list_entries(self, by_case: dict[str, list[Rollout]], names: dict[str, list[str]]) -> None:
+        places = np.repeat(np.arange(len(self.cases)), np.diff(self._bounds))
+        per_case = np.bincount(self.rollout_case, minlength=len(self.cases))
+        counts = per_case[places]
+        flaw, ends = np.repeat(np.arange(len(counts)), counts), counts.cumsum()
+        from_end = ends[flaw] - np.arange(len(flaw))
+        outcomes = np.full(len(flaw), int(Outcome.FAILED))
+        for case in self._seen.named_cases.intersection(by_case) if self.by_name else ():
+            for number, name in zip_longest(self._of_case(case), names.get(case, ())):
+                each = self._failures(by_case[case], name)
+                outcomes[ends[number] - len(each) : ends[number]] = each
+        entries = np.array([flaw, per_case.cumsum()[places][flaw] - from_end, outcomes])
+        self.entries = entries[:, outcomes != _HIDDEN]
+        """Three rows: a flaw, a place in `rollouts`, and that rollout's `Outcome` if it failed."""
+        hidden = np.bincount(flaw, (outcomes == _HIDDEN) & (from_end <= _RECENT), len(counts))
+        self.visible = (1 - hidden / (1 + np.minimum(counts, _RECENT))) ** 2
+        """The chance that no other flaw would hide it in its case's next rollout."""
+
+    def _failures(self, rollouts: Sequence[Rollout], own: str | None) -> list[int]:
+        """Each one's `Outcome` if it failed, for the flaw with this name."""
         outcomes = [int(Outcome.FAILED)] * len(rollouts)
         earlier, showed = set(), False
-        for place, rollout in enumerate(rollouts if self.by_name else ()):
+        for place, rollout in enumerate(rollouts):
             if not (names := self._seen.names.get(rollout.key)):
                 continue
-            if names[0] in own:
+            if names[0] == own:
                 outcomes[place], showed = Outcome.THIS_NAME, True
             elif names[0] not in self.patterns:
                 outcomes[place] = Outcome.NO_NAME
@@ -138,5 +155,5 @@ class Flaws:
                 outcomes[place] = Outcome.OTHER_NAME
             else:
                 earlier.add(names[0])
-                outcomes[place] = -1
+                outcomes[place] = _HIDDEN
         return outcomes

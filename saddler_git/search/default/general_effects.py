@@ -1,8 +1,8 @@
 """A logistic regression of all scores on the patches that each rollout's tree held.
 
 Each case has a level, which is its log-odds of a pass on the seed. Each patch has a general effect,
-which it adds to every level, and a separate effect on its own cases, such as those shown
-to its author, which says nothing about other cases.
+which it adds to every level. It has a separate effect on the cases that its author was shown, which
+says nothing about other cases.
 """
 
 from dataclasses import dataclass
@@ -17,8 +17,9 @@ _LEVELS = np.linspace(-7.5, 7.5, 11)
 _SCALES = np.array([0.08, 0.5, 1, 2])
 """Multiples of `Priors.shift`, between which the run chooses. The first stands for none."""
 _LARGE = 2.5
-"""The usual size of an outlier, and of an effect on a patch's own cases: most of a pass."""
-_NEWTON_STEPS = 3
+"""The usual size of an outlier, and of an effect on the cases shown: most of a pass."""
+_MOST_STEPS, _SETTLED = 8, 0.3
+"""Newton's method ends once no general effect moves by more than so many log-odds."""
 
 
 @dataclass(frozen=True)
@@ -29,39 +30,40 @@ class Rollouts:
     patches: Array
     """1 for each patch that the tree held."""
     score: Array
-    own: Array
-    """Cases by patches: 1 where the patch's author saw the case, or it switched the case's flaw."""
-    known: Array
-    """Cases by patches: the log-odds that a patch is expected to add through flaws."""
+    shown: Array
+    """Cases by patches: true where the patch's author saw the case."""
     broad: Array
     """1 for each patch that its author expects to help cases of every kind."""
     noise: float
     """As the function `noise` gives it."""
+    failing: float
+    """The share of cases that failed at first."""
 
 
 class GeneralEffects:
     """Laplace's approximation of the posterior, with the cases' levels summed out."""
 
-    def __init__(self, data: Rollouts, narrow_fixes: float, priors: Priors) -> None:
+    def __init__(self, data: Rollouts, priors: Priors) -> None:
         self._data, self._priors = data, priors
-        cases, self._size = data.own.shape
+        cases, self._size = data.shown.shape
         self.counts = np.bincount(data.case, minlength=cases)
         self._ran = np.flatnonzero(self.counts)
         self._starts = (self.counts.cumsum() - self.counts)[self._ran]
         self._scale_prior = np.log(
             np.r_[priors.none_general, (1 - priors.none_general) * np.array([0.4, 0.4, 0.2])]
         )
-        self._scale_prior -= priors.narrowing * narrow_fixes * _SCALES
         self._outlier = np.full(self._size, priors.outliers)
         self._effects = np.zeros(2 * self._size)
-        seen = data.own[data.case]
+        seen = data.shown[data.case]
         x = np.hstack([data.patches * (1 - seen), data.patches * seen])
-        known = (data.patches * data.known[data.case]).sum(1)
         weight = 1 / (data.noise + self.counts / priors.most_per_case)[data.case]
         self._level_prior = np.full(len(_LEVELS), 1 / len(_LEVELS))
-        for _ in range(_NEWTON_STEPS):
-            self._fit_effects(x, self._fit_levels(known + x @ self._effects, weight), weight)
-        self._fit_levels(known + x @ self._effects, weight)
+        for done in range(_MOST_STEPS):
+            before = self.shift.copy()
+            self._fit_effects(x, self._fit_levels(x @ self._effects, weight), weight)
+            if done and np.abs(self.shift - before).max(initial=0).round(6) < _SETTLED:
+                break
+        self._fit_levels(x @ self._effects, weight)
 
     @property
     def shift(self) -> Array:
@@ -71,7 +73,7 @@ class GeneralEffects:
     def case_slopes(self, patches: Array) -> Array:
         """For each case on a tree: the slope of its chance of a pass against the log-odds."""
         data, own = self._data, self._effects[self._size :]
-        lift = (data.known + np.where(data.own, own, self.shift)) @ patches
+        lift = np.where(data.shown, own, self.shift) @ patches
         chance = sigmoid(_LEVELS + lift[:, None])
         return np.asarray((self._levels * chance * (1 - chance)).sum(1))
 
@@ -115,24 +117,28 @@ class GeneralEffects:
     def _posterior(self, information: Array, pull: Array) -> Array:
         """The mean of the effects, averaged over the scales by how well each explains the run."""
         size, broad = self._size, self._data.broad
-        # The effects on the patches' own cases are summed out first.
+        # The effects on the cases shown are summed out first.
         across = information[:size, size:]
         own = np.linalg.inv(information[size:, size:] + np.eye(size) / _LARGE**2)
         own_pull = pull[size:]
         information = information[:size, :size] - across @ own @ across.T
         pull = pull[:size] - across @ own @ own_pull
         # Patches share an unknown mean, and so do those that are said to be broad.
-        shape = np.diag(1 + 3 * broad) + 0.4 * (1 + np.outer(broad, broad))
-        large = self._outlier**2 * _LARGE**2
-        prior = (self._priors.shift * _SCALES[:, None, None]) ** 2 * shape + np.diag(large)
+        shape = np.diag(1 + 3 * broad) + 0.3 * (1 + np.outer(broad, broad))
+        large, sizes = self._outlier**2 * _LARGE**2, self._priors.shift * _SCALES
+        prior = sizes[:, None, None] ** 2 * shape + np.diag(large)
+        usual = sizes * self._priors.headroom * (self._data.failing - 0.45)
+        pulls = pull - usual[:, None] * information.sum(0)
         spread = np.eye(size) + prior @ information
         covariances = np.linalg.solve(spread, prior)
-        means = covariances @ pull
-        log = self._scale_prior + (means @ pull - np.linalg.slogdet(spread)[1]) / 2
+        moves = (covariances @ pulls[..., None])[..., 0]
+        means = usual[:, None] + moves
+        fit = (moves * pulls).sum(1) + usual * (pull + pulls).sum(1)
+        log = self._scale_prior + (fit - np.linalg.slogdet(spread)[1]) / 2
         chance = normalized(np.exp(log - log.max()))
         mean, strays = chance @ means, means - chance @ means
-        self.covariance = np.tensordot(chance, covariances, 1) + (chance * strays.T) @ strays
-        self._find_outliers(mean, np.diag(np.tensordot(chance, prior, 1)), large, chance[0])
+        self.covariance = covariances.T @ chance + (chance * strays.T) @ strays
+        self._find_outliers(mean, np.diag(prior.T @ chance), large, chance[0])
         return np.concatenate([mean, own @ (own_pull - across.T @ mean)])
 
     def _find_outliers(self, mean: Array, prior: Array, large: Array, none: float) -> None:

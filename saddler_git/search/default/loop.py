@@ -16,23 +16,20 @@ from saddler_git.model.tasks import Diagnose
 from saddler_git.search.default.adoption import adopt_patches
 from saddler_git.search.default.estimates import Estimates
 from saddler_git.search.default.experiments import Experiments
-from saddler_git.search.default.flaw_experiments import Step, Wanted, Writing
+from saddler_git.search.default.model import Model
 from saddler_git.search.default.naming import name_by_rule, name_failures
 from saddler_git.search.default.observations import Observations
 from saddler_git.search.default.plan import FEWEST_PAIRS, Plan, with_usual_patch_price
 from saddler_git.search.default.priors import Priors
 from saddler_git.search.default.shown import Shown
+from saddler_git.search.default.steps import FEWEST, StepSize, Wanted
 from saddler_git.search.default.targets import Targets
 from saddler_git.search.default.trees import Trees
 from saddler_git.search.default.verdicts import Verdicts
 from saddler_git.search.default.wind_up import stop_reason, wind_up
 
-_FEWEST = 4
-"""Rollouts in a step. A smaller one is not worth its trees."""
 _FAILURES_A_PATCH = 4
 """The survey ends once it has found so many failures for each patch that is planned."""
-_MOST_STEPS, _FREE_PAIRS, _PAIRS_A_ROLLOUT = 130, 16_000, 2000
-"""A larger run takes larger steps, so that its arithmetic stays small beside its rollouts."""
 _LEFT_OVER = 0.1
 """Money that buys no patch goes into rollouts that gain at least this share as much."""
 _NEGLIGIBLE = 2e-6
@@ -50,7 +47,7 @@ class DefaultSearch:
         self._seen: Observations | None = None
 
     def least(self, lab: Lab) -> int:
-        return _FEWEST + max(_FEWEST, self.repetitions) + 2 * FEWEST_PAIRS
+        return FEWEST + max(FEWEST, self.repetitions) + 2 * FEWEST_PAIRS
 
     def round(self, lab: Lab) -> str | None:
         history = lab.history
@@ -71,9 +68,10 @@ class _Round:
     def __init__(self, search: DefaultSearch, lab: Lab, seen: Observations) -> None:
         self._search, self._lab, self._seen, self._priors = search, lab, seen, search.priors
         self._trees = Trees(lab, seen)
-        narrow = self._estimates.narrowness if seen.changes and seen.rollouts else 0.0
+        narrow = self._estimates.model.narrowness if seen.changes and seen.rollouts else 0.0
         self._plan = _plan(seen, self._priors, narrow)
-        self._step = _step(self._plan, len(seen.rollouts) * len(seen.changes), search)
+        pairs = (len(seen.rollouts) + len(lab.history.rollouts) // 8) * len(seen.changes)
+        self._size = StepSize.of(self._plan, pairs, search.parallel)
 
     def run(self) -> str | None:
         with suppress(OutOfBudget):  # a step was dearer than planned, so the search ends early
@@ -83,12 +81,16 @@ class _Round:
         if estimates and self._seen.changes and self._verdicts(last=True):
             return None
         # What was not needed before the check is left to the user, beyond one more step.
-        pairs = (self._plan.left - max(self._plan.spare - self._step.most, 0)) // 2
+        pairs = (self._plan.left - max(self._plan.spare - self._size.most, 0)) // 2
         return wind_up(self._lab, estimates, self._plan, pairs, self._search.parallel)
 
     @cached_property
     def _estimates(self) -> Estimates:
-        return Estimates(self._seen, self._priors)
+        return Estimates(Model(self._seen, self._priors))
+
+    @cached_property
+    def _experiments(self) -> Experiments:
+        return Experiments(self._lab, self._estimates, self._trees)
 
     def _next_step(self) -> bool:
         """Buy or decide whatever matters most. False if nothing is left that is worth its price."""
@@ -101,9 +103,9 @@ class _Round:
         # A rollout comes before a patch if it gains more than its price would gain as a patch.
         gain = targets.ranked[0].priority if targets.ranked else 0.0
         least = max(gain / (plan.price + plan.per_patch / 2) / priors.urgency, _NEGLIGIBLE)
-        writing = Writing(plan.patience, gain) if plan.patches_left else None
-        if (writing or plan.has_room_for_another) and (
-            self._experiment(least, writing) or self._attack(targets)
+        patience = plan.patience if plan.patches_left else None
+        if (plan.patches_left or plan.has_room_for_another) and (
+            self._experiment(least, patience) or self._attack(targets)
         ):
             return True
         least = max(least * _LEFT_OVER, _NEGLIGIBLE)
@@ -113,14 +115,14 @@ class _Round:
         """Run train cases on the seed, to find failures. The first few also show the price."""
         train, spend, plan = self._lab.train, self._lab.history.spend, self._plan
         if not spend.rollouts:
-            return self._draw(list(train[:_FEWEST]))
+            return self._draw(list(train[:FEWEST]))
         seen, seed, done = self._seen, self._lab.history.seed.tree, spend.rollouts
         failures = sum(seen.failed(each[0]) for each in seen.rollouts.values())
         if spend.iterations or failures >= _FAILURES_A_PATCH * (plan.patches + 2):
             return False
         wanted = train[: int(self._priors.survey * plan.rollouts)]
         unseen = [case for case in wanted if not seen.runs[seed, case]]
-        count = max(done // 2, 2 * _FEWEST)
+        count = max(done // 2, 2 * FEWEST)
         return self._draw(unseen[: min(count + -count % self._search.parallel, plan.spare)])
 
     def _draw(self, cases: list[str]) -> bool:
@@ -134,28 +136,27 @@ class _Round:
 
     def _take_precautions(self) -> bool:
         """The few rollouts that a patch gets whatever the model expects of them."""
-        if self._plan.spare < self._step.most:
+        if self._plan.spare < self._size.most:
             return False
-        experiments = Experiments(self._lab, self._estimates, self._trees)
-        wanted = experiments.first_looks() or experiments.before_accepting()
+        wanted = self._experiments.first_looks() or self._experiments.before_accepting()
         return bool(self._buy(self._filled(wanted)))
 
-    def _experiment(self, least: float, writing: Writing | None = None) -> bool:
+    def _experiment(self, least: float, patience: float | None = None) -> bool:
         if not (self._seen.changes and self._plan.spare):
             return False
-        experiments = Experiments(self._lab, self._estimates, self._trees)
-        return bool(self._buy(experiments.best(self._step, least, writing)[: self._plan.spare]))
+        wanted = self._experiments.best(self._size, least, patience)
+        return bool(self._buy(wanted[: self._plan.spare]))
 
     def _attack(self, targets: Targets) -> bool:
         lab, plan, head = self._lab, self._plan, self._lab.history.head
         if not targets.ranked:
             unmet = [case for case in lab.train if not self._seen.runs[head.tree, case]]
-            return self._draw(unmet[: min(self._step.most, plan.spare)])
+            return self._draw(unmet[: min(self._size.most, plan.spare)])
         count = 1  # the first patch goes alone: it shows the price, and may change all that fails
         if self._seen.changes:
             at_once = max(round(plan.patches / self._priors.steps), self._search.parallel)
             count = max(min(at_once, plan.patches_left), 1)
-        if plan.spare > self._step.most and self._look_again(targets, count):
+        if plan.spare > self._size.most and self._look_again(targets, count):
             return True
         # Steering regresses twice as often, but a fault in a prompt needs it: it is offered last.
         types = tuple(sorted(lab.patch_types, key=lambda kind: PATCH_TYPES[kind][0] == "steering"))
@@ -190,10 +191,9 @@ class _Round:
 
     def _filled(self, wanted: list[Wanted]) -> list[Wanted]:
         """A step of them, with other rollouts for the workers that they would leave idle."""
-        wanted = wanted[: self._step.most]
-        if wanted and self._seen.changes and (idle := -len(wanted) % self._step.unit):
-            experiments = Experiments(self._lab, self._estimates, self._trees)
-            wanted += experiments.best(Step(idle, idle, idle), 0)
+        wanted = wanted[: self._size.most]
+        if wanted and self._seen.changes and (idle := -len(wanted) % self._size.unit):
+            wanted += self._experiments.best(StepSize.exactly(idle), 0)
         return wanted
 
     def _verdicts(self, last: bool) -> bool:
@@ -210,14 +210,6 @@ class _Round:
         return rollouts
 
 
-def _step(plan: Plan, pairs: int, search: DefaultSearch) -> Step:
-    """`pairs` of a case and a patch are what the model must weigh again after each step."""
-    needed = (pairs - _FREE_PAIRS) // _PAIRS_A_ROLLOUT
-    unit = search.parallel * max(needed // search.parallel, 1)
-    most = max(plan.rollouts / search.priors.steps / 2, _FEWEST + 2, 2 * unit)
-    return Step(unit, plan.rollouts // _MOST_STEPS, unit * round(most / unit))
-
-
 def _plan(seen: Observations, priors: Priors, narrow: float) -> Plan:
     history, forecast = seen.history, Forecast.of(seen.history)
     spend, start = history.spend, history.wound_up_at
@@ -225,6 +217,7 @@ def _plan(seen: Observations, priors: Priors, narrow: float) -> Plan:
     return Plan(
         forecast if spend.iterations else with_usual_patch_price(forecast),
         priors,
+        len(seen.cases),
         patches_done=spend.iterations - start.iterations,
         rollouts_done=spend.rollouts - start.rollouts,
         unproven=sum(bool(each and each.since < start.rollouts) for each in unchecked),

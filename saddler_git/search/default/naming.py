@@ -19,12 +19,7 @@ def name_by_rule(lab: Lab, seen: Observations, rollouts: Iterable[Rollout]) -> N
 
 def name_failures(lab: Lab, seen: Observations, patches_left: int) -> bool:
     """Name the failures that are due: all by rule, or one session's worth. False if none is."""
-    failures = [
-        rollout
-        for each in seen.rollouts.values()
-        for rollout in each
-        if rollout.split == "train" and seen.failed(rollout) and rollout.key not in seen.names
-    ]
+    failures = [rollout for rollout in seen.failures if rollout.key not in seen.names]
     if seen.names_are_free:
         name_by_rule(lab, seen, failures)
         return bool(failures)

@@ -7,7 +7,7 @@ Arrays are laid out as in `flaw_likelihood`, with the kind before all else.
 
 import numpy as np
 
-from saddler_git.search.default.arrays import Array, logit, normalized, sigmoid
+from saddler_git.search.default.arrays import Array, normalized, sigmoid
 from saddler_git.search.default.flaw_likelihood import BREAK, FIX, Evidence, FlawLikelihood, Rates
 from saddler_git.search.default.flaws import Relation
 from saddler_git.search.default.priors import BREAKS, FIXES, Priors
@@ -26,15 +26,25 @@ _UNFORESEEN = 2e-4
 class NarrowEffects:
     """Belief propagation between the patches' kinds and what happened to each flaw."""
 
+    kinds: Array
+    """The chance that each patch is of each kind."""
+    _messages: Array
+
     def __init__(self, data: Evidence, priors: Priors) -> None:
         self._data, self._priors = data, priors
-        self._aimed = data.relations >= Relation.SAME_PATTERN
+        self.aimed = data.relations >= Relation.SAME_PATTERN
+        """Flaws by patches: the patch was written for the flaw's case or for its pattern."""
         self._churn = np.array([priors.churn, _UNFORESEEN])[:, None, None]
         self._by_design = self._switch_chances()
-        self._fit_kinds(self._aimed)
+        self._fit_kinds(self.aimed)
         # A patch that turns out to reach far changes what is known of all cases.
-        if ((expected := self._aimed | (self._chance[FIX].round(6) > 0.4)) != self._aimed).any():
+        if ((expected := self.aimed | (self._chance[FIX].round(6) > 0.4)) != self.aimed).any():
             self._fit_kinds(expected)
+        self.fixes = self.kinds[REAL, FIX].sum(0).round(6)
+        """The chance that each patch fixes a flaw that unseen cases have too."""
+        self.breaks = 1 - self.kinds[NOTHING, BREAK].round(6)
+        self.switches = (self.switched.round(6) > 0.5) & self.likelihood.met
+        """By origin, flaw and patch: whether the patch was seen to fix the flaw, or to bring it."""
 
     def _fit_kinds(self, expected: Array) -> None:
         priors = self._priors
@@ -43,20 +53,21 @@ class NarrowEffects:
         guess[NOTHING] = 1 - guess.sum(0)
         self.shares = guess
         """How common each kind is, by origin. It is learnt from all patches."""
-        beliefs = guess[..., None, None]
-        churn = self._churn[FIX].item()
-        for _ in range(_ROUNDS):
-            self._churn[FIX] = churn
-            self._switches = self._by_design + (1 - self._by_design) * self._churn
-            self._messages = self._update_flaws((beliefs * self._switches).sum(0) / beliefs.sum(0))
+        # Side effects are rare, so a run says less of how common each kind of them is.
+        strength = priors.strength * np.array([1, 2])
+        self.kinds = np.repeat(guess[..., None], len(self._data.broad), 2)
+        for done in range(_ROUNDS):
+            if done:
+                self._churn[FIX] = self._learn_churn()
+            # What a flaw itself said of a patch's kind is left out of what the kind says of it.
+            others = 1 / self._messages if done else np.ones_like(self._by_design)
+            chance = _over_kinds(others * self._by_design, self.kinds)
+            self._messages = self._update_flaws(chance / _over_kinds(others, self.kinds))
             logs = np.log(self._messages).sum(2) + _WIDE * self._data.broad
             self._fit = normalized(np.exp(np.maximum(logs - logs.max(0), -60)), 0)
             for _ in range(3):
                 self.kinds = normalized(self._fit * self.shares[..., None], 0)
-                """The chance that each patch is of each kind."""
-                self.shares = normalized(priors.strength * guess + self.kinds.sum(2), 0)
-            beliefs = self.kinds[:, :, None] / self._messages
-            churn = self._learn_churn()
+                self.shares = normalized(strength * guess + self.kinds.sum(2), 0)
 
     def _learn_churn(self) -> float:
         """Weigh a tenth of the guess, the guess and five times it by what the flaws say."""
@@ -92,15 +103,15 @@ class NarrowEffects:
         worth[FIX] *= 1 - (self._sole[FIX] @ rivals) * anyway / (self._fixed + 1e-12)
         worth[FIX] *= np.where(data.relations >= Relation.SHOWN, self._priors.picked, 1)
         worth[BREAK] *= -1
-        counts = np.ones((len(_KINDS), 2, 1))
-        counts[NOTHING] = counts[MEMORISES, FIX] = 0
-        by_kind = self._switches / self._messages
-        # A case that any change might have flipped says nothing of other cases.
-        counts = counts[..., None] * (1 - self._churn / self._switches)
-        effects = (counts * by_kind * (worth * self.switched / self._chance)).sum(2)
-        given = normalized(self.kinds[:, :, None] * by_kind, 0)
-        own = counts * (worth * (1 - self.switched))
-        return effects, (given * (effects[:, :, None] + own)).sum(0)
+        # A case that any change might have flipped says nothing of other cases, nor does memory.
+        worth *= 1 - self._churn
+        lasting = self._by_design / self._messages
+        lasting[MEMORISES, FIX] = 0
+        effects = _over_flaws(lasting, worth * self.switched / self._chance)
+        by_kind = (self._by_design * (1 - self._churn) + self._churn) / self._messages
+        known = _over_kinds(by_kind, self.kinds * effects)
+        known += _over_kinds(lasting, self.kinds) * worth * (1 - self.switched)
+        return effects, known / _over_kinds(by_kind, self.kinds)
 
     def predict(self, trees: Array, rates: Rates, flaws: Array | slice = slice(None)) -> Rates:
         """Flaws by trees: how often something happens with no active flaw, and how much more."""
@@ -124,12 +135,6 @@ class NarrowEffects:
         """The chance that no patch of a tree switches a flaw, sole explanations aside."""
         return np.asarray(np.exp(np.log(1 - 0.9999 * self._anyway[:, flaws]) @ trees.T))
 
-    def log_odds(self) -> Array:
-        """Flaws by patches: what the patch is expected to add to the log-odds of a pass."""
-        floor, rise = (each[..., :-1] for each in self.likelihood.fails)
-        sizes = self.switched * (logit(floor + rise) - logit(floor))
-        return np.asarray(sizes[FIX] - sizes[BREAK])
-
     def _switch_chances(self) -> Array:
         data = self._data
         chances = _KINDS[..., 1:][..., data.relations]
@@ -137,17 +142,16 @@ class NarrowEffects:
         unknown = (data.relations == Relation.UNKNOWN) * data.pattern_shares
         same = _KINDS[:, FIX, 1 + Relation.SAME_PATTERN, None, None]
         chances[:, FIX] += unknown * (same - chances[:, FIX]).clip(0)
-        # A patch seldom brings a flaw whose name the seed has shown.
-        chances[:, BREAK, data.novelty == 0] *= self._priors.novel**2
         return np.asarray(chances)
 
-    def _update_flaws(self, chance: Array) -> Array:
+    def _update_flaws(self, by_design: Array) -> Array:
         """Given how likely each patch is to switch each flaw, say what each flaw tells of its kind.
 
         Rollouts that speak against several patches speak against each. Rollouts that speak for
         several need only one of them, which is then the sole explanation.
         """
         likelihood, ratio = self.likelihood, self.likelihood.ratio
+        chance = by_design + (1 - by_design) * self._churn
         fixers = np.array([likelihood.fixers, np.zeros_like(likelihood.fixers)])
         differs = np.where(fixers, 1 - chance, chance)
         against = np.where(fixers, ratio, np.minimum(ratio, 1))
@@ -162,9 +166,18 @@ class NarrowEffects:
         self._anyway = np.where(fixers, 1 - differed, differed)
         switched = self._sole + (1 - self._sole) * self._anyway
         there = np.repeat(self._origin[..., None], chance.shape[2], 2)
-        there[FIX] += there[BREAK] * (self._sole[BREAK] @ self._data.parents.T) * self._aimed
+        there[FIX] += there[BREAK] * (self._sole[BREAK] @ self._data.parents.T) * self.aimed
         self._fixed, self._chance = switched[FIX], chance
         self.switched = there * switched
         """The chance that the flaw is there to switch, and that the patch switches it."""
         self._pull = there * (switched - chance) / (chance * (1 - chance))
-        return np.asarray(1 + self._pull * (self._switches - chance))
+        slope = self._pull * (1 - self._churn)
+        return np.asarray(slope * self._by_design + (1 - slope * by_design))
+
+
+def _over_flaws(by_kind: Array, weights: Array) -> Array:
+    return np.asarray(np.einsum("kofp,ofp->kop", by_kind, weights))
+
+
+def _over_kinds(by_kind: Array, weights: Array) -> Array:
+    return np.asarray(np.einsum("kofp,kop->ofp", by_kind, weights))

@@ -59,6 +59,8 @@ class Observations:
         """Changes that were taken out of the working parent, and do not return by themselves."""
         self.rollouts: dict[str, list[Rollout]] = {}
         """By case, oldest first."""
+        self.failures: list[Rollout] = []
+        """Those of train cases, oldest first."""
         self.runs: Counter[tuple[str, str]] = Counter()
         """By tree and case."""
         self.names: dict[str, list[str]] = {}
@@ -182,6 +184,8 @@ class Observations:
 
     def _ran(self, rollout: Rollout) -> None:
         self.rollouts.setdefault(rollout.case, []).append(rollout)
+        if rollout.split == "train" and self.failed(rollout):
+            self.failures.append(rollout)
         key = rollout.tree, rollout.case
         for number in self.trees[rollout.tree]:
             self.changes[number].rollouts += 1

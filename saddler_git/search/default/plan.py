@@ -12,6 +12,8 @@ USUAL_PRICE = 10
 """A patch, in rollouts, until the run has paid for one: the papers' $7.87 against $0.78."""
 FEWEST_PAIRS = 4
 """Fewer pairs than this can hardly pass the check."""
+_USUAL_SIZE, _USUAL_CASES = 60, 120
+"""The budget, in patches, and the cases for which `Priors.rollouts_per_patch` holds."""
 _MOST_PATCHES = 1000
 """The most that are planned for at once, where nothing limits their number."""
 
@@ -20,27 +22,34 @@ class Plan:
     """For one part of a run, which ends with a check. A raised budget begins another.
 
     The part has bought `patches_done` and `rollouts_done`, and took over `unproven` patches that
-    failed the last check. `narrow` is `Estimates.narrowness`.
+    failed the last check. `narrow` is `Model.narrowness`.
     """
 
     def __init__(
         self,
         forecast: Forecast,
         priors: Priors,
+        cases: int,
         *,
         patches_done: int = 0,
         rollouts_done: int = 0,
         unproven: int = 0,
         narrow: float = 0.0,
     ) -> None:
-        self._forecast, self._narrow, self._priors = forecast, narrow, priors
+        self._forecast, self._narrow, self.priors = forecast, narrow, priors
         self._rollouts_done, self._owed = rollouts_done, patches_done + unproven
         prices = [x.patch / x.rollout for x in forecast.limits.values() if x.patch and x.rollout]
         self.price = max(max(prices, default=USUAL_PRICE), USUAL_PRICE / 4)
         """Of a patch, in rollouts."""
         usual = priors.rollouts_per_patch * math.sqrt(self.price / USUAL_PRICE)
-        self.per_patch = usual * (1 - narrow * (1 - priors.narrow_rollouts))
         affordable = _most(lambda patches: not forecast.exceeded(patches))
+        # Later patches gain less, so a larger budget also buys a closer look at each.
+        size = patches_done + affordable + rollouts_done / self.price
+        closer = 1 if "iterations" in forecast.limits else (max(size, 1) / _USUAL_SIZE) ** (1 / 3)
+        # A few cases can tell only so much, however often they run.
+        closer *= min(cases / _USUAL_CASES, 1) ** (1 / 6)
+        self._fewer = 1 - narrow * (1 - priors.narrow_rollouts)
+        self.per_patch = usual * closer * self._fewer
         self._plenty = int(2 * usual * (self._owed + affordable + 1.5))
         """Where patches are few, more rollouts than this would be a needlessly close look."""
         self.patches_left = _most(self._has_room)
@@ -67,7 +76,7 @@ class Plan:
     def patience(self) -> float:
         """What a rollout that bears on all patches is worth now, as a share of its later worth."""
         written = 1 - self.patches_left / self.patches
-        return self._priors.patience + written**3 / 2
+        return self.priors.patience + (1 - self.priors.patience) * written**3
 
     @property
     def limit(self) -> str:
@@ -96,13 +105,9 @@ class Plan:
         return min(most, self._plenty) if "iterations" in limits else most
 
     def _reserve(self, rollouts: int) -> int:
-        """For the check. A small run gives it a larger share, or it could never pass.
-
-        Narrow patches need fewer, since it is known on which cases they differ.
-        """
-        share = self._priors.check * (1 - self._narrow * (1 - self._priors.narrow_rollouts))
-        usual = max(share * rollouts, 2 * FEWEST_PAIRS)
-        return int(max(usual, min(rollouts / 3, (6 - 2 * self._narrow) * FEWEST_PAIRS)))
+        """For the check. Narrow patches need fewer, since it is known where they differ."""
+        usual = max(self.priors.check * self._fewer * rollouts, 2 * FEWEST_PAIRS)
+        return int(max(usual, min(rollouts / 3, self.priors.small_check * (1 - self._narrow / 3))))
 
 
 def _most(fits: Callable[[int], bool]) -> int:

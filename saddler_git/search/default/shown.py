@@ -27,11 +27,12 @@ class Shown:
             cases.sort(key=lambda case: not times[case])
             half = cases[: (len(target.flaws) + 1) // 2]
             cases = sorted(half, key=lambda case: times[case])[: targets.size]
-        if not (target.pattern and self._estimates.flaws.by_name):
-            # The name may be wrong, so other failures help to find the commonest cause.
+        if not (target.pattern and self._estimates.model.flaws.by_name):
+            # The name may be wrong, so other failures help to find the commonest cause. Three
+            # quarters of all failing cases stay held out.
             others = targets.showable(c for c in targets.failing if c not in target.flaws)
             others.sort(key=lambda case: (not times[case], times[case]))
-            cases += others[: max(min(targets.size, len(targets.failing) // 2) - len(cases), 0)]
+            cases += others[: max(min(targets.size, len(targets.failing) // 4) - len(cases), 0)]
         return cases
 
     def _success(self, cases: list[str]) -> list[Rollout]:

@@ -20,9 +20,9 @@ _FAILING = {True: 0.2, False: 0.5}
 _FAINT = 0.05
 """A flaw that costs its case less than this no longer counts in its pattern."""
 _MOST_TIMES_SHOWN = 12
-_LOOKS = 6
+_LOOKS = 12
 """A look costs one rollout, but also tests earlier patches. So it counts as this much cheaper."""
-_STALE = 0.1
+_STALE = 0.08
 """A failure is run again before it is shown if the working parent has since gained this much."""
 
 
@@ -40,7 +40,7 @@ class Targets:
 
     def __init__(self, lab: Lab, estimates: Estimates) -> None:
         self._estimates, self._seen = estimates, estimates.seen
-        seen, narrow = self._seen, estimates.narrow
+        seen, narrow = self._seen, estimates.model.narrow
         self.size = round(estimates.priors.shown)
         self.times_shown = Counter(case for _, cases in seen.attempts for case in cases)
         self._unshowable = seen.doubted.union(
@@ -50,7 +50,7 @@ class Targets:
             () if lab.dev or len(lab.train) < 8 else lab.train[3::4],
         )
         self.rollouts = self._current_rollouts()
-        self._likely = estimates.matrix([estimates.likely])
+        self._likely = estimates.model.matrix([estimates.likely])
         floor, rise = narrow.predict(self._likely, narrow.likelihood.fails)
         self._gains = rise[:, 0].round(6)
         """By flaw: what its case would gain if it were fixed."""
@@ -59,11 +59,10 @@ class Targets:
         """The train cases that fail, each with its most promising flaw."""
         fails = (floor + rise).round(6)[:, 0]
         for flaw in self._best_first(np.flatnonzero(fails > _FAILING[True]).tolist()):
-            rollouts = self.rollouts.get(estimates.flaws.case[flaw], [])
-            on_parent = [r for r in rollouts if seen.trees[r.tree] >= seen.head]
-            failed = list(map(seen.failed, on_parent or rollouts))
+            case = estimates.model.flaws.case[flaw]
+            failed = list(map(seen.failed, self._most_relevant(case)))
             if any(failed) and fails[flaw] > _FAILING[failed[-1]]:
-                self.failing.setdefault(estimates.flaws.case[flaw], flaw)
+                self.failing.setdefault(case, flaw)
         self.ranked = sorted(self._targets(), key=lambda target: -round(target.priority, 9))
 
     def showable(self, cases: Iterable[str]) -> list[str]:
@@ -71,7 +70,7 @@ class Targets:
 
     def doubtful(self, target: Target, price: float) -> list[str]:
         """Cases to run again before a patch that costs `price` rollouts is bought for them."""
-        narrow, cases = self._estimates.narrow, list(target.flaws)[: self.size]
+        narrow, cases = self._estimates.model.narrow, list(target.flaws)[: self.size]
         flaws = np.array([target.flaws[case] for case in cases])
         shows, active = narrow.likelihood.shows, self._active[flaws]
         overall = np.add(*narrow.predict(self._likely, shows, flaws))[:, 0]
@@ -79,11 +78,13 @@ class Targets:
         telling = distance(if_so, without_one(overall, active, if_so)).round(6)
         # The patch is wasted if none of the flaws is there, and they tend to go together.
         saved = price * (1 - active.max()) * telling.max() * _LOOKS
-        return list(filter(self._is_stale, cases)) or [cases[telling.argmax()]] * bool(saved > 1)
+        if stale := list(filter(self._is_stale, cases)):
+            return stale
+        return [cases[telling.argmax()]] if saved > 1 else []
 
     def ratings(self) -> Iterator[Rated]:
         """Of the patterns whose state or priority has changed."""
-        seen, fixes = self._seen, self._estimates.fixes
+        seen, fixes = self._seen, self._estimates.model.narrow.fixes
         priorities = {target.pattern: round(100 * target.priority, 1) for target in self.ranked}
         fixed = {seen.changes[number].pattern for number in seen.head if fixes[number] > 0.5}
         for name, pattern in seen.history.patterns.items():
@@ -91,6 +92,14 @@ class Targets:
             rating = Rated(name, "open" if name in priorities else state, priorities.get(name, 0.0))
             if (rating.state, rating.priority) != (pattern.state, pattern.priority):
                 yield rating
+
+    def _most_relevant(self, case: str) -> list[Rollout]:
+        """Its rollouts with all likely patches, or else with the working parent's, or else all."""
+        rollouts, trees = self.rollouts.get(case, []), self._seen.trees
+        for patches in (self._estimates.likely, self._seen.head):
+            if with_all := [r for r in rollouts if trees[r.tree] >= patches]:
+                return with_all
+        return rollouts
 
     def _is_stale(self, case: str) -> bool:
         """It has not run since the working parent gained much."""
@@ -105,9 +114,10 @@ class Targets:
         """
         seen, estimates = self._seen, self._estimates
         allowed: dict[str, Selection] = defaultdict(lambda: estimates.likely)
-        for flaw, number in np.argwhere(estimates.narrow.switched[BREAK].round(6) > 0.3).tolist():
+        suspected = estimates.model.narrow.switched[BREAK].round(6) > 0.3
+        for flaw, number in np.argwhere(suspected).tolist():
             if number not in seen.head:
-                allowed[estimates.flaws.case[flaw]] -= {number}
+                allowed[estimates.model.flaws.case[flaw]] -= {number}
         return {
             case: [r for r in each if r.score is not None and seen.trees[r.tree] <= allowed[case]]
             for case, each in seen.rollouts.items()
@@ -116,7 +126,7 @@ class Targets:
 
     def _targets(self) -> Iterator[Target]:
         seen, estimates, gains = self._seen, self._estimates, self._gains
-        flaws, priors, narrow = estimates.flaws, estimates.priors, estimates.narrow
+        flaws, priors, narrow = estimates.model.flaws, estimates.priors, estimates.model.narrow
         worth = float(narrow.shares[REAL, FIX].sum()) / len(flaws.cases)
         # A fix also reaches cases whose flaw has no name.
         unnamed, spread = float(gains[~flaws.named].sum()), narrow.spread
@@ -143,7 +153,7 @@ class Targets:
 
     def _counts(self, flaw: int, pattern: str) -> bool:
         """Its case still fails from it, and has a failure of that name to show."""
-        case, names = self._estimates.flaws.case[flaw], self._seen.names
+        case, names = self._estimates.model.flaws.case[flaw], self._seen.names
         if case not in self.failing or self._gains[flaw] < _FAINT:
             return False
         return any(pattern in names.get(r.key, ()) for r in self.rollouts[case])

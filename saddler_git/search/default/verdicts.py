@@ -20,7 +20,7 @@ class Verdicts:
 
     def __init__(self, lab: Lab, estimates: Estimates, repetitions: int, last: bool) -> None:
         self._lab, self._estimates, self._seen = lab, estimates, estimates.seen
-        self._repetitions, self._last = repetitions, last
+        self._narrow, self._repetitions, self._last = estimates.model.narrow, repetitions, last
 
     def commit(self) -> bool:
         """False if there is nothing to commit."""
@@ -32,7 +32,7 @@ class Verdicts:
         for number in sorted(self._seen.head, key=estimates.helps.__getitem__):
             change, patch = self._seen.changes[number], self._seen.changes[number].candidate
             # A reverted patch never returns, so this takes more certainty than a rejection.
-            settled = self._last or estimates.helps[number] < estimates.priors.doubt / 3
+            settled = self._last or estimates.helps[number] < estimates.priors.doubt / 2
             if patch is None or change.by_user or not settled or estimates.net[number] > 0:
                 continue
             # A patch that a later one builds on cannot be taken out, and so stays.
@@ -89,7 +89,7 @@ class Verdicts:
 
     def _overlap(self, one: int, other: int) -> bool:
         """Both patches probably fix the same flaw."""
-        return bool(self._estimates.switches[FIX][:, [one, other]].all(1).any())
+        return bool(self._narrow.switches[FIX][:, [one, other]].all(1).any())
 
     def _join(self, tree: str, number: int) -> str | None:
         """A session is paid to resolve a conflict only once, and for a patch that surely helps."""
@@ -127,7 +127,7 @@ class Verdicts:
         proposal = change.proposal
         assert proposal
         # What its parent had fixed already is left out, and so is dev.
-        switches, parent = self._estimates.switches, sorted(seen.trees[change.before])
+        switches, parent = self._narrow.switches, sorted(seen.trees[change.before])
         moved = self._cases(switches[:, :, number].any(0))
         taken = set(self._cases(switches[FIX][:, parent].any(1))).difference(moved)
         cases = [
@@ -157,14 +157,14 @@ class Verdicts:
 
     def _cases(self, flaws: Array) -> list[str]:
         """The cases of the flaws that are true in this mask."""
-        return list(compress(self._estimates.flaws.case, flaws))
+        return list(compress(self._estimates.model.flaws.case, flaws))
 
     def _reason(self, number: int) -> str:
         estimates, change = self._estimates, self._seen.changes[number]
         if not change.rollouts:
             return "The budget ended before it was run."
-        said, kinds = [], estimates.narrow.kinds[:, FIX, number].round(6)
-        fixed, broken = (set(self._cases(each)) for each in estimates.switches[:, :, number])
+        said, kinds = [], self._narrow.kinds[:, FIX, number].round(6)
+        fixed, broken = (set(self._cases(each)) for each in self._narrow.switches[:, :, number])
         if unseen := len(fixed.difference(change.shown)):
             said.append(f"It fixed {counted(unseen, 'case')} that its author did not see.")
         elif kinds[MEMORISES] > 0.5:
