@@ -57,7 +57,8 @@ def price_of(
     rollouts, plan = forecast.rollouts_left(), None
     if settings.search.preset == "default" and (rollouts is not None or budget.iterations):
         rollout = Spend(rollouts=1, usd=usd or 0, tokens=round(tokens), minutes=minutes)
-        plan = plan_of(budget, rollout, settings.optimizer.price, len(cases.ids["train"]))
+        sizes = len(cases.ids["train"]), len(cases.ids["dev"])
+        plan = plan_of(budget, rollout, settings.optimizer.price, *sizes)
         if not (budget.usd or budget.tokens or budget.minutes):  # no price can change the plan
             rollouts = plan.rollouts
     search = usd if not usd else None if rollouts is None else rollouts * usd

@@ -23,14 +23,17 @@ class SearchPlan(Report, frozen=True):
     naming_sessions: int
 
 
-def plan_of(budget: Budget, rollout: Spend, session_price: object, train_cases: int) -> SearchPlan:
+def plan_of(
+    budget: Budget, rollout: Spend, session_price: object, train_cases: int, dev_cases: int = 0
+) -> SearchPlan:
     """`rollout` is what one rollout takes, and `session_price` is `optimizer.price`."""
     prices = {"usd": rollout.usd, "tokens": rollout.tokens, "minutes": rollout.minutes}
     forecast = with_usual_patch_price(Forecast.before_a_run(budget, **prices))
     if isinstance(session_price, float | int) and "usd" in forecast.limits:
         usd = replace(forecast.limits["usd"], patch=session_price)
         forecast = Forecast(forecast.limits | {"usd": usd})
-    usual, narrow = (Plan(forecast, Priors(), train_cases, narrow=share) for share in (0.0, 1.0))
+    cases = train_cases + dev_cases
+    usual, narrow = (Plan(forecast, Priors(), cases, narrow=share) for share in (0.0, 1.0))
     fewest, most = usual.patches, narrow.patches
     # Failures are named by two sessions, which together are taken to cost as much as one patch.
     namings = min(ceil(train_cases / FAILURES_A_SESSION), max(int(most * SHARE / (1 - SHARE)), 1))

@@ -21,7 +21,7 @@ from saddler_git.search.default.priors import Priors
 from tests.benchmarks.gain import SEEDS, rows_of, run
 
 WORLDS = ("faults:gaia2@350", "skills:agentic", "skills:small", "dependencies:young")
-LARGE_SHARES = {"fixes", "flawed", "novel", "picked", "again", "narrow_rollouts", "_NEW_TREE"}
+LARGE_SHARES = {"fixes", "flawed", "novel", "picked", "again", "_NEW_TREE", "_ASKED"}
 """Doubling would take these to 1 or past it, so their odds are scaled instead."""
 NOT_CHOICES = {"_NORMAL", "_HIDDEN"}
 CONSTANTS = {

@@ -14,8 +14,11 @@ from saddler_git.search.default.observations import Selection
 
 
 class Estimates:
-    """Arrays have an entry for each change. They are rounded, so that the last digits of one
-    machine's arithmetic decide nothing. Both parts of an effect have their weight in them."""
+    """An effect is the sum of two parts: each fit's estimate, times that fit's weight.
+
+    Arrays have an entry for each change. Those that verdicts rest on are rounded, so that the last
+    digits of one machine's arithmetic decide nothing.
+    """
 
     def __init__(self, model: Model) -> None:
         self.model, self.seen, self.priors = model, model.seen, model.priors

@@ -15,6 +15,8 @@ _NEW_TREE = 0.8
 """What a rollout is worth if its tree must first be checked out and set up."""
 _TOGETHER = 0.4
 """The same for each rollout of the case in this step, whose outcome may have made it needless."""
+_ASKED = 0.7
+"""The same for each rollout about the patch. It falls faster once the step has its usual size."""
 
 
 class FlawExperiments:
@@ -37,8 +39,7 @@ class FlawExperiments:
         weights, earned = np.array([*map(self._weights, trees)]).T, questions.earned(selections)
         by_case, asked, wanted = self._trust(), np.zeros(len(self._live)), list[Wanted]()
         while len(wanted) < size.most:
-            # An answer that is on its way makes a further rollout about that patch needless.
-            fading = ((0.7 if len(wanted) < size.usual else 0.25) ** asked)[questions.patch]
+            fading = ((_ASKED if len(wanted) < size.usual else _ASKED**4) ** asked)[questions.patch]
             scores = ((fading[:, None] @ earned)[:, 0] * weights * by_case[:, None]).round(14)
             row, column = divmod(int(scores.argmax()), len(trees))
             if scores[row, column] <= (0 if len(wanted) % size.unit else least):

@@ -13,6 +13,8 @@ from saddler_git.search.default.observations import Selection
 
 _SUSPECTED = np.array([0.15, 0.04])[:, None, None]
 """By origin: the chance of a switch above which rollouts have hinted at it."""
+_SMOOTHING = 0.42
+"""The share of a patch's standard error that later rollouts are expected to settle anyway."""
 _QUESTIONS_A_FLAW = 24
 
 
@@ -68,7 +70,7 @@ class FlawQuestions:
     def _values(self, chance: Array) -> Array:
         """By origin, flaw and live patch. What else is open about a patch smooths its verdict."""
         estimates, live = self._estimates, self._live
-        net, error = estimates.net[live], 0.42 * np.sqrt(estimates.open_variance[live])
+        net, error = estimates.net[live], _SMOOTHING * np.sqrt(estimates.open_variance[live])
         mean = estimates.narrow_mean[:, None, live]
         if_not = (mean - estimates.if_switched[..., live]) * chance / (1 - chance)
         if_not = if_not.clip(-abs(mean), abs(mean))

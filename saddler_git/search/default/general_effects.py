@@ -18,6 +18,10 @@ _SCALES = np.array([0.08, 0.5, 1, 2])
 """Multiples of `Priors.shift`, between which the run chooses. The first stands for none."""
 _LARGE = 2.5
 """The usual size of an outlier, and of an effect on the cases shown: most of a pass."""
+_SHARED, _BROAD = 0.3, 3.0
+"""Multiples of a patch's variance: that of the mean of all, and what being called broad adds."""
+_NEUTRAL = 0.45
+"""The share of failing cases at which a patch is as likely to hurt as to help."""
 _MOST_STEPS, _SETTLED = 8, 0.3
 """Newton's method ends once no general effect moves by more than so many log-odds."""
 
@@ -124,10 +128,10 @@ class GeneralEffects:
         information = information[:size, :size] - across @ own @ across.T
         pull = pull[:size] - across @ own @ own_pull
         # Patches share an unknown mean, and so do those that are said to be broad.
-        shape = np.diag(1 + 3 * broad) + 0.3 * (1 + np.outer(broad, broad))
+        shape = np.diag(1 + _BROAD * broad) + _SHARED * (1 + np.outer(broad, broad))
         large, sizes = self._outlier**2 * _LARGE**2, self._priors.shift * _SCALES
         prior = sizes[:, None, None] ** 2 * shape + np.diag(large)
-        usual = sizes * self._priors.headroom * (self._data.failing - 0.45)
+        usual = sizes * self._priors.headroom * (self._data.failing - _NEUTRAL)
         pulls = pull - usual[:, None] * information.sum(0)
         spread = np.eye(size) + prior @ information
         covariances = np.linalg.solve(spread, prior)
@@ -138,19 +142,19 @@ class GeneralEffects:
         chance = normalized(np.exp(log - log.max()))
         mean, strays = chance @ means, means - chance @ means
         self.covariance = covariances.T @ chance + (chance * strays.T) @ strays
-        self._find_outliers(mean, np.diag(prior.T @ chance), large, chance[0])
+        self._find_outliers(mean - chance @ usual, np.diag(prior.T @ chance), large, chance[0])
         return np.concatenate([mean, own @ (own_pull - across.T @ mean)])
 
     def _find_outliers(self, mean: Array, prior: Array, large: Array, none: float) -> None:
         """Take the prior out of each patch's posterior, and weigh what is left under both sizes."""
         variance = np.diag(self.covariance)
         information = np.maximum(1 / variance - 1 / prior, 0)
-        usual, outlier = (
-            (mean / variance) ** 2 / (information + 1 / size) / 2 - np.log1p(information * size) / 2
-            for size in (prior - large, _LARGE**2)
+        if_usual, if_outlier = (
+            (mean / variance) ** 2 / (information + 1 / each) / 2 - np.log1p(information * each) / 2
+            for each in (prior - large, _LARGE**2)
         )
         share = self._priors.outliers * (1 - none)
-        self._outlier = sigmoid(outlier - usual + np.log(share + 1e-3))
+        self._outlier = sigmoid(if_outlier - if_usual + np.log(share + 1e-3))
 
 
 def noise(case: Array, score: Array) -> float:

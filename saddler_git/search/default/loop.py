@@ -70,8 +70,8 @@ class _Round:
         self._trees = Trees(lab, seen)
         narrow = self._estimates.model.narrowness if seen.changes and seen.rollouts else 0.0
         self._plan = _plan(seen, self._priors, narrow)
-        pairs = (len(seen.rollouts) + len(lab.history.rollouts) // 8) * len(seen.changes)
-        self._size = StepSize.of(self._plan, pairs, search.parallel)
+        cells = (len(seen.rollouts) + len(lab.history.rollouts) // 8) * len(seen.changes)
+        self._size = StepSize.of(self._plan, cells, search.parallel)
 
     def run(self) -> str | None:
         with suppress(OutOfBudget):  # a step was dearer than planned, so the search ends early

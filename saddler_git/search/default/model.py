@@ -17,6 +17,8 @@ from saddler_git.search.default.narrow_effects import NarrowEffects
 from saddler_git.search.default.observations import Observations, Selection
 from saddler_git.search.default.priors import Priors
 
+_MOST_EVIDENCE = 12.0
+"""The most evidence for flaws that counts, so that neither fit is ever ignored."""
 _LEAST_NOISE = 0.25
 """However steady fractional scores are, one rollout says no more of a flaw than four passes."""
 
@@ -43,7 +45,8 @@ class Model:
         self.narrow = NarrowEffects(self._evidence(relations), priors)
         self.general = GeneralEffects(self._rollouts(relations), priors)
         log_odds = logit(np.array(priors.narrow)) + priors.named * flaws.by_name
-        log_odds += priors.narrowing * np.clip(self.narrow.reaching, -6, 12)
+        evidence = np.clip(self.narrow.reaching, -_MOST_EVIDENCE / 2, _MOST_EVIDENCE)
+        log_odds += priors.narrowing * evidence
         self.narrowness = round(float(sigmoid(log_odds)), 6)
 
     def matrix(self, selections: Iterable[Selection]) -> Array:

@@ -16,6 +16,13 @@ Selection = frozenset[int]
 
 _REPEATS_THAT_AGREE = 12
 """An agent with any noise to speak of would have differed from itself by then."""
+_USUAL_DISAGREEMENT = 0.15
+"""The share of repeats that differ for a usual agent."""
+
+
+def is_evidence(rollout: Rollout) -> bool:
+    """An outage says nothing of the harness, and nor does a judge that failed."""
+    return rollout.status != "outage" and not rollout.unjudged
 
 
 @dataclass
@@ -25,15 +32,14 @@ class Change:
     before: str
     after: str
     proposal: Proposed | None = None
+    """None for a commit of the user's, and for a patch that another preset made."""
+    shown: tuple[str, ...] = ()
+    """The cases that its author saw."""
     candidate: Candidate | None = None
     """None until it has a verdict."""
     by_user: bool = False
     """The user merged it in, so the search never takes it out."""
     rollouts: int = 0
-
-    @property
-    def shown(self) -> tuple[str, ...]:
-        return self.proposal.shown if self.proposal else ()
 
     @property
     def pattern(self) -> str | None:
@@ -83,6 +89,12 @@ class Observations:
         return self._repeat_agrees[True] >= _REPEATS_THAT_AGREE and not self._repeat_agrees[False]
 
     @property
+    def steadiness(self) -> float:
+        """From 0 for an agent with the usual noise or more, to 1 for a deterministic one."""
+        differ = (self._repeat_agrees[False] + 0.5) / (self._repeat_agrees.total() + 3)
+        return max(1 - differ / _USUAL_DISAGREEMENT, 0)
+
+    @property
     def names_are_free(self) -> bool:
         """The optimizer names no failures, so every one is named after its feedback."""
         return bool(self._members) and not self._named_by_model
@@ -122,18 +134,20 @@ class Observations:
             if rollout.tree in self.trees and rollout.stage != TRY:
                 # An outage is no evidence, but it is counted, or its case would be run for ever.
                 self.runs[rollout.tree, rollout.case] += 1
-                if rollout.status != "outage" and not rollout.unjudged:
+                if is_evidence(rollout):
                     self._ran(rollout)
 
     def _concluded(self, conclusion: object) -> None:
         match conclusion:
             case Proposed(patch=patch) if patch.tree not in self._of_tree:
                 parent = self.history.candidates[conclusion.parent]
-                number = self._add(Change(parent.tree, patch.tree, conclusion))
+                number = self._add(Change(parent.tree, patch.tree, conclusion, conclusion.shown))
                 self.trees.setdefault(patch.tree, self.selection(parent) | {number})
                 self.attempts.append((conclusion.pattern, conclusion.shown))
                 if self.selection(parent) & self.dropped:  # it was rolled back meanwhile
                     self.dropped.add(number)
+            case Proposed():  # the optimizer repeated a patch
+                self.attempts.append((conclusion.pattern, conclusion.shown))
             case Candidate():
                 self._committed(conclusion)
             case Combined():
@@ -146,6 +160,9 @@ class Observations:
                 self._sighted(conclusion)
             case Attacked(candidate=None):
                 self.attempts.append((conclusion.pattern, conclusion.cases))
+            case Attacked(candidate=int(made)) if made in self._of_candidate:
+                change = self.changes[self._of_candidate[made]]
+                change.shown = change.shown or conclusion.cases
             case GivenUp():
                 self.given_up.append(conclusion)
             case Doubted():

@@ -1,7 +1,8 @@
-"""All that the default search assumes. Everything else is learnt from the run.
+"""What the default search assumes of agents, patches and budgets.
 
-`python -m tests.benchmarks.priors` halves and doubles all of `Priors`. The shares in the tables
-below it are first guesses, which the run corrects.
+The shares in the tables below `Priors` are first guesses, which the run corrects. Limits that bear
+on one step alone stand beside that step. `python -m tests.benchmarks.priors` halves and doubles
+both those and all of `Priors`.
 """
 
 from typing import NamedTuple
@@ -23,7 +24,7 @@ class Priors(NamedTuple):
 
     # General effects.
 
-    shift: float = 0.3
+    shift: float = 0.33
     """The usual size of a general effect, in log-odds. That is two or three points, which is
     about what one kept patch gains in the papers."""
     headroom: float = 0.8
@@ -82,13 +83,19 @@ class Priors(NamedTuple):
     attempts: float = 7
     """So many patches that fail on a pattern halve the chance that the next one fixes it."""
 
-    # The check. Halving either of these lets more false gains through.
+    # The check. A lower number here ships more true gains, and more false ones.
 
     bar: float = 1.7
     """The standard errors by which the estimate must lead for an agent that fails no case. The
     bar falls to 0 for one that fails half, since that has as much to gain as to lose."""
     suspicion: float = 0.75
-    """What the bar rises by for each unit of evidence that patches only memorise."""
+    """What the bar rises by for each unit of evidence that patches only memorise. A unit is a
+    factor of e in the likelihood."""
+    steady_evidence: float = 5
+    """The units of evidence that patches do more than that, which a deterministic agent's run
+    must show. It repeats a chance flip every time, so fresh pairs cannot expose one."""
+    luck: float = 1.2
+    """The cases that are taken to be fixed by chance, for each stray case that a patch broke."""
 
     # The budget.
 

@@ -6,7 +6,7 @@ from saddler_git.search.default.plan import Plan
 
 FEWEST = 4
 """Rollouts in a step. A smaller one is not worth its trees."""
-_MOST_STEPS, _FREE_PAIRS, _PAIRS_A_ROLLOUT = 130, 16_000, 1800
+_MOST_STEPS, _FREE_CELLS, _CELLS_A_ROLLOUT = 130, 16_000, 1800
 """A larger run takes larger steps, so that its arithmetic stays small beside its rollouts."""
 
 
@@ -24,12 +24,12 @@ class StepSize(NamedTuple):
     most: int
 
     @classmethod
-    def of(cls, plan: Plan, pairs: int, parallel: int) -> "StepSize":
-        """After each step the model must weigh so many `pairs` of a patch and a case again.
+    def of(cls, plan: Plan, cells: int, parallel: int) -> "StepSize":
+        """After each step the model must weigh its `cells` again: cases times patches.
 
         Eight rollouts cost it as much as a case does.
         """
-        needed = (pairs - _FREE_PAIRS) // _PAIRS_A_ROLLOUT
+        needed = (cells - _FREE_CELLS) // _CELLS_A_ROLLOUT
         unit = parallel * max(needed // parallel, 1)
         most = max(plan.rollouts / plan.priors.steps / 2, FEWEST + 2, 2 * unit)
         return cls(unit, plan.rollouts // _MOST_STEPS, unit * round(most / unit))

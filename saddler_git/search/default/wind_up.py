@@ -25,7 +25,7 @@ def stop_reason(history: History) -> str | None:
 
 
 def wind_up(lab: Lab, estimates: Estimates | None, plan: Plan, pairs: int, parallel: int) -> str:
-    """`estimates` is None if no rollout has a score."""
+    """`estimates` is None if no rollout says anything of the harness."""
     reason = plan.limit
     if estimates:
         targets = Targets(lab, estimates)
@@ -41,6 +41,8 @@ def wind_up(lab: Lab, estimates: Estimates | None, plan: Plan, pairs: int, paral
                 lab.record(Estimated(change.candidate.number, estimates.effect({number})))
     elif lab.history.spend.iterations:
         explanation = "The optimizer gave no usable patch."
+    elif lab.history.rollouts and all(each.score is None for each in lab.history.rollouts):
+        explanation = "No rollout gave a score. Run `git saddler doctor` to see why."
     else:
         explanation = _WITHOUT_PATCHES.get(reason, "The budget was too small to buy a patch.")
     lab.record(WoundUp(reason=reason, settings=_settings(lab.history), explanation=explanation))

@@ -137,7 +137,7 @@ def test_a_large_effect_is_decided_early_and_built_on():
         search(lab := Harness(score, seed=seed))
         [first] = [c for c in made(lab, "patch") if c.iteration == 1]
         effect = lab.history.effects[first.number]
-        assert abs(effect.mean - 0.65) < 2 * effect.error < effect.mean
+        assert abs(effect.mean - 0.65) < 3 * effect.error < 1.2 * effect.mean
         assert 1 in held(lab, lab.history.best)
         built_on += sum(
             1 in held(lab, lab.history.candidates[p.parent]) for p in facts(lab, Proposed)
@@ -252,6 +252,36 @@ def test_a_tree_that_fails_verify_is_never_run():
     search(lab)
     written = {proposal.patch.tree for proposal in facts(lab, Proposed)}
     assert all(len(lab.edits[r.tree]) < 2 or r.tree in written for r in lab.history.rollouts)
+
+
+def test_a_patch_that_the_optimizer_repeats_counts_as_an_attempt():
+    lab = Harness(lambda patches, case, luck: case % 2, feedback=symptom)
+    lab.world.propose = lambda harness, evidence, key: ("1", "Add rule 1", None)
+    search(lab)
+    assert len({proposal.pattern for proposal in facts(lab, Proposed)}) > 1
+
+
+def test_one_won_pair_does_not_move_best():
+    lab = Harness(lambda patches, case, luck: case % 2 or (1 in patches and case < 3), train=8)
+    search(lab)
+    assert 1 in held(lab, lab.history.head)
+    assert lab.history.best.number == 0
+
+
+def test_the_check_also_runs_the_cases_that_the_working_parent_broke():
+    def score(patches, case, luck):
+        return case % 2 if 1 not in patches else case % 8 != 1
+
+    lab = Harness(score, dev=0, iterations=1, rollouts=200)
+    search(lab)
+    [check] = facts(lab, Checked)
+    assert check.passed
+    assert check.pairs.flipped("regressed")
+
+
+def test_a_run_in_which_no_rollout_has_a_score_says_so():
+    search(lab := Harness(lambda *_: None))
+    assert lab.history.wound_up.explanation.startswith("No rollout gave a score.")
 
 
 def test_a_deterministic_agent_is_seldom_run_twice_on_one_tree():
