@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from statistics import mode
 
 from saddler_git.config.search import SearchSettings
@@ -186,8 +187,12 @@ class _Round:
         if not (cases := dict.fromkeys(case for each in doubtful for case in each)):
             return False
         tree, most = self._trees.holding(self._estimates.likely)[0], 2 - self._seen.deterministic
-        wanted = [Wanted(tree, c, "survey") for c in cases if self._seen.runs[tree, c] < most]
-        return bool(self._buy(self._filled(wanted)))
+        due = [case for case in cases if self._seen.runs[tree, case] < most]
+        # Workers that would be idle look at the next targets, which saves a later step.
+        later = dict.fromkeys(next(iter(target.flaws)) for target in targets.ranked)
+        spare = (c for c in later if c not in cases and self._seen.runs[tree, c] < most)
+        due += islice(spare, -len(due) % self._search.parallel)
+        return bool(self._buy(self._filled([Wanted(tree, case, "survey") for case in due])))
 
     def _filled(self, wanted: list[Wanted]) -> list[Wanted]:
         """A step of them, with other rollouts for the workers that they would leave idle."""
