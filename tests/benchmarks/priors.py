@@ -4,7 +4,7 @@
 
 Every run halves or doubles all the priors at once, each by its own toss of a coin. A second set of
 runs does the same to the named constants beside the code as well. With `--each`, one of either
-changes at a time, which takes fifty times as long.
+changes at a time, which takes hours.
 """
 
 import argparse

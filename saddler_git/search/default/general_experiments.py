@@ -1,8 +1,8 @@
 """Choose rollouts that measure general effects: one case on two random sets of the patches.
 
 The sets are as unlike as they can be, given that each holds a patch about as often as it is likely
-to help. Every such pair thus bears on most patches. The cases are those that are least
-certain to pass or fail.
+to help. Every such pair thus bears on most patches. The cases are those whose outcome is
+least certain.
 """
 
 from itertools import accumulate, compress
