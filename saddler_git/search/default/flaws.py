@@ -110,10 +110,11 @@ class Flaws:
                 names[case].append(name)
         self._bounds = [0]
         for case in self.cases:
-            own = names.get(case, ())
-            for number, name in enumerate(own):
-                self.of_pattern[name].append(len(self.case) + number * self.by_name)
-            self.case += [case] * max(len(own) * self.by_name, 1)
+            own = names.get(case, [])
+            for group in [[name] for name in own] if self.by_name and own else [own]:
+                for name in group:
+                    self.of_pattern[name].append(len(self.case))
+                self.case.append(case)
             self._bounds.append(len(self.case))
         self.starts = np.array(self._bounds[:-1])
         """For each case, its first flaw."""

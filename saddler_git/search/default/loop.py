@@ -117,9 +117,11 @@ class _Round:
         train, spend, plan = self._lab.train, self._lab.history.spend, self._plan
         if not spend.rollouts:
             return self._draw(list(train[:FEWEST]))
+        if spend.iterations:
+            return False
         seen, seed, done = self._seen, self._lab.history.seed.tree, spend.rollouts
         failures = sum(seen.failed(each[0]) for each in seen.rollouts.values())
-        if spend.iterations or failures >= _FAILURES_A_PATCH * (plan.patches + 2):
+        if failures >= _FAILURES_A_PATCH * (plan.patches + 2):
             return False
         wanted = train[: int(self._priors.survey * plan.rollouts)]
         unseen = [case for case in wanted if not seen.runs[seed, case]]

@@ -35,7 +35,7 @@ class Model:
         used: dict[str, int] = {}
         trees = [used.setdefault(rollout.tree, len(used)) for rollout in flaws.rollouts]
         self._patches = self.matrix(seen.trees[tree] for tree in used)[trees]
-        self._scores = self._outcomes(np.array([r.score or 0.0 for r in flaws.rollouts]))
+        self._scores = self._outcomes(np.array([r.score_or_zero for r in flaws.rollouts]))
         self._broad = np.array([change.broad for change in seen.changes], float)
         self.noise = noise(flaws.rollout_case, self._scores)
         first = np.unique(flaws.rollout_case, return_index=True)[1]

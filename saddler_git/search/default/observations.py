@@ -32,14 +32,15 @@ class Change:
     before: str
     after: str
     proposal: Proposed | None = None
-    """None for a commit of the user's, and for a patch that another preset made."""
-    shown: tuple[str, ...] = ()
-    """The cases that its author saw."""
     candidate: Candidate | None = None
     """None until it has a verdict."""
     by_user: bool = False
     """The user merged it in, so the search never takes it out."""
     rollouts: int = 0
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        return self.proposal.shown if self.proposal else ()
 
     @property
     def pattern(self) -> str | None:
@@ -141,7 +142,7 @@ class Observations:
         match conclusion:
             case Proposed(patch=patch) if patch.tree not in self._of_tree:
                 parent = self.history.candidates[conclusion.parent]
-                number = self._add(Change(parent.tree, patch.tree, conclusion, conclusion.shown))
+                number = self._add(Change(parent.tree, patch.tree, conclusion))
                 self.trees.setdefault(patch.tree, self.selection(parent) | {number})
                 self.attempts.append((conclusion.pattern, conclusion.shown))
                 if self.selection(parent) & self.dropped:  # it was rolled back meanwhile
@@ -160,9 +161,6 @@ class Observations:
                 self._sighted(conclusion)
             case Attacked(candidate=None):
                 self.attempts.append((conclusion.pattern, conclusion.cases))
-            case Attacked(candidate=int(made)) if made in self._of_candidate:
-                change = self.changes[self._of_candidate[made]]
-                change.shown = change.shown or conclusion.cases
             case GivenUp():
                 self.given_up.append(conclusion)
             case Doubted():
