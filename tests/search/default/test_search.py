@@ -261,10 +261,26 @@ def test_a_patch_that_the_optimizer_repeats_counts_as_an_attempt():
     assert len({proposal.pattern for proposal in facts(lab, Proposed)}) > 1
 
 
-def test_one_won_pair_does_not_move_best():
+def test_a_patch_that_wins_no_pair_does_not_move_best():
     lab = Harness(lambda patches, case, luck: case % 2 or (1 in patches and case < 3), train=8)
     search(lab)
     assert 1 in held(lab, lab.history.head)
+    assert lab.history.best.number == 0
+
+
+def test_one_won_pair_does_not_move_best():
+    lab = Harness(first_patch_fixes_half, 60, 30, symptom, iterations=3, rollouts=200)
+    run = lab.run
+
+    def run_with_one_win(trials, stage):
+        if stage == "check" and lab.score is first_patch_fixes_half:
+            failures = iter([0])
+            lab.score = lambda patches, case, luck: 1 if patches else next(failures, 1)
+        return run(trials, stage)
+
+    lab.run = run_with_one_win
+    search(lab)
+    assert "won 1 and lost 0" in lab.history.wound_up.explanation
     assert lab.history.best.number == 0
 
 
